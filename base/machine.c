@@ -119,3 +119,9 @@ void machine_cpu_name(char *name, size_t capacity) {
     else
         snprintf(name, capacity, "%s CPU", uname(&system) == 0 ? system.machine : "unknown");
 }
+
+HostName machine_host_name(void) {
+    HostName name = {""};
+    gethostname(name.text, sizeof name.text - 1);
+    return name;
+}

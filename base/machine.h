@@ -21,4 +21,10 @@ size_t machine_free_memory(void);
 
 void machine_cpu_name(char *name, size_t capacity);
 
+// Empty if the system gives none.
+typedef struct {
+    char text[256];
+} HostName;
+HostName machine_host_name(void);
+
 END_C

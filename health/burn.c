@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/machine.h"
 #include "base/memory.h"
@@ -13,7 +12,7 @@
 
 static DeviceRecord *add_record(Burn *burn, const CardInfo *card) {
     DeviceRecord *record = &burn->records[burn->count++];
-    gethostname(record->host, sizeof record->host - 1);
+    copy_string(record->host, sizeof record->host, machine_host_name().text);
     record->rank = ranks_self();
     record->card = card ? *card : (CardInfo){.index = -1, .smi_index = -1};
     copy_string(record->backend, sizeof record->backend, BACKEND_NAMES[burn->settings->backend]);

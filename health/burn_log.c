@@ -8,15 +8,15 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/machine.h"
 #include "data/catalog.h"
 
 #define LAST_WORDS "the verdict is "
 
 bool burn_log_default_path(char path[PATH_MAX]) {
-    char folder[PATH_MAX], host[256] = "";
-    gethostname(host, sizeof host - 1);
+    char folder[PATH_MAX];
     return cache_folder(folder) && make_folders(folder) &&
-           snprintf(path, PATH_MAX, "%s/burn-%s.log", folder, host) < PATH_MAX;
+           snprintf(path, PATH_MAX, "%s/burn-%s.log", folder, machine_host_name().text) < PATH_MAX;
 }
 
 static void read_last_line(BurnLog *log) {

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include "base/machine.h"
@@ -46,11 +45,11 @@ Status parallel_prepare(Parallel *parallel, PlanRequest *request, bool shares_co
     request->batch = own_share(request->batch);
     if (request->short_batch) request->short_batch = max_int(1, own_share(request->short_batch));
 
-    char host[256] = "", cores[300];
-    gethostname(host, sizeof host - 1);
-    snprintf(cores, sizeof cores, "%s %d", host, machine_first_core());
+    HostName host = machine_host_name();
+    char cores[300];
+    snprintf(cores, sizeof cores, "%s %d", host.text, machine_first_core());
     int before, count;
-    TRY(find_equals(host, &parallel->exchange.place, &count, error));
+    TRY(find_equals(host.text, &parallel->exchange.place, &count, error));
     TRY(find_equals(cores, &before, &count, error));
     if (shares_cores) request->threads = max_int(1, request->threads / max_int(1, count));
     return STATUS_OK;

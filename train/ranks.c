@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/machine.h"
 #include "base/memory.h"
 #include "train/module.h"
 #include "train/mpi_link.h"
@@ -91,9 +91,7 @@ Status ranks_sum(float share, float *values, size_t count, Error *error) {
 }
 
 static void name_this_rank(Error *error) {
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
-    error_prefix(error, "rank %d on %s", ranks.self, host);
+    error_prefix(error, "rank %d on %s", ranks.self, machine_host_name().text);
 }
 
 Status ranks_agree(Status status, Error *error) {
