@@ -11,7 +11,8 @@ function(cpu_kernel_set name)
 endfunction()
 
 add_library(epochal_cpu_fast STATIC batchnorm.c conv.c conv_layout.c cpu.c dense.c ends.c kernels.c
-            layout.c lists.c step.c tail.c threads.c update.c winograd.c)
+            layout.c lists.c shards.c small_dense.c step.c tail.c threads.c update.c
+            winograd.c)
 target_link_libraries(epochal_cpu_fast PUBLIC epochal_model Threads::Threads)
 
 include(CheckSymbolExists)

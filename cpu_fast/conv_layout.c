@@ -127,14 +127,16 @@ void conv_transfer(const Stage *stage, const Transfer *transfer) {
                 }
 }
 
-void conv_repack(const Plan *plan, const Stage *stage, int first, int count) {
+void conv_repack(const Plan *plan, const Stage *stage, Range outputs, Range inputs) {
     const Conv *conv = &stage->conv;
     const float *weights = plan->vectors[0] + stage->weights;
-    for (int y = 0, k = stage->layer->kernel; y < k; y++)
-        for (int x = 0; x < k; x++)
-            plan->kernels->transpose(weights + weight_place(conv, k, first, 0, y, x),
-                                     k * conv->inputs, count, conv->inputs,
-                                     conv->flipped + flipped_place(conv, k, first, 0, y, x),
-                                     k * conv->outputs);
-    if (conv->tile) winograd_repack(plan, stage, first, count);
+    int k = stage->layer->kernel;
+    for (int y = 0; y < k; y++)
+        for (int x = 0; x < k; x++) {
+            int from = weight_place(conv, k, outputs.first, inputs.first, y, x);
+            int to = flipped_place(conv, k, outputs.first, inputs.first, y, x);
+            plan->kernels->transpose(weights + from, k * conv->inputs, outputs.count, inputs.count,
+                                     conv->flipped + to, k * conv->outputs);
+        }
+    if (conv->tile) winograd_repack(plan, stage, outputs, inputs);
 }

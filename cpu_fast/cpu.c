@@ -39,19 +39,20 @@ static void describe(const Plan *plan, PlanInfo *info) {
     size_t room = sizeof info->algorithms;
     int used = snprintf(text, room, "kernels: %s\nshards: %d\n", plan->kernels->name, plan->shards);
     for (const Stage *stage = plan->stages; stage->kind != STAGE_LOSS; stage++) {
-        if (stage->kind != STAGE_CONV && stage->kind != STAGE_DENSE) continue;
+        if (stage->kind != STAGE_CONV && !is_dense(stage)) continue;
         const Conv *conv = stage->kind == STAGE_CONV ? &stage->conv : NULL;
         const char *method = !conv || !conv->tile ? "direct"
                              : conv->tile == 2    ? "Winograd 2x2"
                                                   : "Winograd 4x4";
-        const char *or_sparse = " or sparse";
+        bool large_dense = stage->kind == STAGE_DENSE;
+        bool forward_chooses = conv ? conv->sparse_forward : large_dense;
+        bool backward_chooses = conv ? !conv->thin && !conv->always_sparse_backward : large_dense;
         char line[128];
-        int length =
-            snprintf(line, sizeof line, "%s%d: forward %s%s, backward %s%s\n",
-                     LAYER_NAMES[stage->layer->kind], stage->layer->number, method,
-                     !conv || conv->sparse_forward ? or_sparse : "",
-                     conv && conv->always_sparse_backward ? "sparse" : method,
-                     conv && (conv->thin || conv->always_sparse_backward) ? "" : or_sparse);
+        int length = snprintf(line, sizeof line, "%s%d: forward %s%s, backward %s%s\n",
+                              LAYER_NAMES[stage->layer->kind], stage->layer->number, method,
+                              forward_chooses ? " or sparse" : "",
+                              conv && conv->always_sparse_backward ? "sparse" : method,
+                              backward_chooses ? " or sparse" : "");
         if ((size_t)used + length >= room) break;
         used += snprintf(text + used, room - used, "%s", line);
     }
@@ -62,7 +63,7 @@ static void transfer_vector(const Plan *plan, const Transfer *transfer) {
         const Layer *layer = stage->layer;
         if (stage->kind == STAGE_CONV)
             conv_transfer(stage, transfer);
-        else if (stage->kind == STAGE_DENSE)
+        else if (is_dense(stage))
             dense_transfer(stage, transfer);
         else if (stage->kind == STAGE_NORM)
             for (size_t i = 0; i < layer->weight_count; i++)

@@ -1,4 +1,4 @@
-// Dense layers, over the whole batch and divided among the threads by weights.
+// Large dense layers, over the whole batch and divided among the threads by weights.
 //
 // The weights are stored a panel of PANEL inputs at a time: [panel][outputs][its inputs]. A task
 // reads few panels, and the same ones forward and backward, so they tend to stay with one core.
@@ -53,6 +53,10 @@ void dense_reserve(Plan *plan, Stage *stage, Arena *arena) {
     dense->inputs = in->shape.height * in->row;
     dense->outputs = stage->out->grid.pixel;
     dense->source_pixel = in->shape.channels == channels ? in->pixel : channels;
+    if (stage->kind == STAGE_SMALL_DENSE) {
+        need_scratch(plan, SCRATCH_BLOCK, (size_t)dense->inputs * dense->outputs);
+        return;
+    }
     dense->input_blocks = take_blocks(plan, arena, dense->inputs, false);
     dense->output_blocks = take_blocks(plan, arena, dense->outputs, true);
     dense->slices = min_int(divide_up(block_count(dense->inputs), SLICE_PANELS), MAX_SLICES);
@@ -70,8 +74,10 @@ void dense_transfer(const Stage *stage, const Transfer *transfer) {
         for (int channel = 0; channel < layer->in.channels; channel++)
             for (int pixel = 0; pixel < pixels; pixel++) {
                 int input = pixel * stage->dense.source_pixel + channel;
-                transfer_one(transfer, in_state++,
-                             weight_place(stage, input / PANEL, output) + input % PANEL);
+                size_t place = stage->kind == STAGE_SMALL_DENSE
+                                   ? stage->weights + (size_t)output * stage->dense.inputs + input
+                                   : weight_place(stage, input / PANEL, output) + input % PANEL;
+                transfer_one(transfer, in_state++, place);
             }
 }
 
@@ -262,14 +268,45 @@ static void pass_and_learn(void *context, int panel, int thread) {
     learn(context, panel, thread);
 }
 
+static Job learning_job(Plan *plan, const Stage *stage) {
+    const Dense *dense = &stage->dense;
+    return job_in_parts(plan, stage, block_count(dense->inputs), block_count(dense->outputs));
+}
+
+static int learning_tasks(Plan *plan, const Stage *stage) {
+    if (stage->kind != STAGE_DENSE) return 0;
+    return block_count(stage->dense.inputs) * learning_job(plan, stage).parts;
+}
+
 // With panels enough for the threads, each is brought into the cache only once.
 void dense_stage_backward(Plan *plan, const Stage *stage) {
-    int panels = block_count(stage->dense.inputs), blocks = block_count(stage->dense.outputs);
+    int panels = block_count(stage->dense.inputs);
     Job passing = job_in_parts(plan, stage, panels, plan->count / LEAST_IMAGES);
-    Job learning = job_in_parts(plan, stage, panels, blocks);
-    team_run(plan->team, blocks, list_gradient, &passing);
-    bool together = stage->passes_gradient && passing.parts == 1 && learning.parts == 1;
+    Job learning = learning_job(plan, stage);
+    team_run(plan->team, block_count(stage->dense.outputs), list_gradient, &passing);
+    bool together = stage->passes_gradient && !plan->defers_learning && passing.parts == 1 &&
+                    learning.parts == 1;
     if (stage->passes_gradient && !together)
         team_run(plan->team, panels * passing.parts, pass_gradient, &passing);
-    team_run(plan->team, panels * learning.parts, together ? pass_and_learn : learn, &learning);
+    if (!plan->defers_learning)
+        team_run(plan->team, panels * learning.parts, together ? pass_and_learn : learn, &learning);
+}
+
+static void learn_deferred(void *context, int task, int thread) {
+    Plan *plan = context;
+    const Stage *stage = plan->stages;
+    for (; task >= learning_tasks(plan, stage); stage++)
+        task -= learning_tasks(plan, stage);
+    double start = read_meter(plan);
+    Job job = learning_job(plan, stage);
+    learn(&job, task, thread);
+    plan->workers[thread].spent[stage - plan->stages][true] += read_meter(plan) - start;
+}
+
+// Nothing else in the step waits for this work, and it comes in short tasks.
+Tasks dense_deferred_learning(Plan *plan) {
+    Tasks tasks = {0, learn_deferred, plan};
+    for (int i = 0; plan->defers_learning && i < plan->stage_count; i++)
+        tasks.count += learning_tasks(plan, &plan->stages[i]);
+    return tasks;
 }

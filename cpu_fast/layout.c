@@ -9,6 +9,7 @@
 #endif
 
 enum { GROUP_FLOATS = 1 << 17, MAX_GROUP = 64, HUGE_PAGE = 2 << 20 };
+enum { SMALL_DENSE_WEIGHTS = 1 << 14 };
 
 // Offsets within a group, and within a dense layer's batch, are ints.
 #define MAX_OFFSET (INT_MAX / 4)
@@ -75,27 +76,31 @@ static Shape flatten_if(bool flat, Shape shape) {
     return flat ? (Shape){shape_size(shape), 1, 1} : shape;
 }
 
+static StageKind stage_kind(const Layer *layer) {
+    if (layer->kind == LAYER_CONV) return STAGE_CONV;
+    if (layer->kind == LAYER_BATCHNORM) return STAGE_NORM;
+    if (layer->kind != LAYER_DENSE) return STAGE_TAIL;
+    return layer->weight_count <= SMALL_DENSE_WEIGHTS ? STAGE_SMALL_DENSE : STAGE_DENSE;
+}
+
 static void make_stages(Plan *plan) {
     const Network *network = plan->request.network;
     bool flat = starts_flat(network), learns = false;
     add_stage(plan, STAGE_INPUT, NULL)->out->grid.shape = flatten_if(flat, network->input.shape);
     for (int i = 0; i < network->layer_count;) {
         const Layer *layer = &network->layers[i];
-        StageKind kind = layer->kind == LAYER_CONV        ? STAGE_CONV
-                         : layer->kind == LAYER_DENSE     ? STAGE_DENSE
-                         : layer->kind == LAYER_BATCHNORM ? STAGE_NORM
-                                                          : STAGE_TAIL;
+        StageKind kind = stage_kind(layer);
         if (kind == STAGE_NORM) add_stage(plan, STAGE_MEASURE, layer)->passes_gradient = learns;
         Stage *stage = add_stage(plan, kind, layer);
         stage->passes_gradient = learns;
         if (kind != STAGE_TAIL) i++, learns = true, flat = false;
-        while (kind != STAGE_DENSE && i < network->layer_count &&
+        while (!is_dense(stage) && i < network->layer_count &&
                tail_absorb(&stage->tail, &network->layers[i], i))
             i++;
         stage->layer_count = (int)(&network->layers[i] - layer);
         stage->out->grid.shape = flatten_if(flat, network->layers[i - 1].out);
-        if (kind == STAGE_DENSE || kind == STAGE_NORM) stage->in->crosses = true;
-        if (kind == STAGE_DENSE) stage->out->crosses = true;
+        if (is_dense(stage) || kind == STAGE_NORM) stage->in->crosses = true;
+        if (is_dense(stage)) stage->out->crosses = true;
     }
     add_stage(plan, STAGE_LOSS, NULL)->in->crosses = true;
 }
@@ -147,7 +152,7 @@ static Status size_input(Plan *plan, Stage *stage, Error *error) {
         if (fmax(results, taps * conv->inputs) * conv->outputs > MAX_OFFSET)
             return too_large(stage, error);
     }
-    bool batched = stage->kind == STAGE_DENSE || stage[-1].kind == STAGE_DENSE;
+    bool batched = is_dense(stage) || is_dense(stage - 1);
     if ((height * width * pixel + 2 * LINE_FLOATS) * (batched ? plan->capacity : 1) > MAX_OFFSET)
         return too_large(stage, error);
     grid->pixel = (int)pixel;
@@ -168,7 +173,7 @@ static void place_parameters(Plan *plan, Stage *stage) {
     const Grid *in = &stage->in->grid;
     size_t weights = (size_t)stage->out->grid.pixel;
     if (stage->kind == STAGE_CONV) weights *= (size_t)layer->kernel * layer->kernel * in->pixel;
-    if (stage->kind == STAGE_DENSE) weights *= (size_t)in->shape.height * in->row;
+    if (is_dense(stage)) weights *= (size_t)in->shape.height * in->row;
     stage->weights = take_parameters(plan, weights);
     stage->bias = take_parameters(plan, layer->bias_count ? stage->out->grid.pixel : 0);
 }
@@ -210,7 +215,7 @@ static void reserve(Plan *plan, Arena *arena) {
     }
     for (Stage *stage = plan->stages; stage->kind != STAGE_LOSS; stage++) {
         if (stage->kind == STAGE_CONV) conv_reserve(plan, stage, arena);
-        if (stage->kind == STAGE_DENSE) dense_reserve(plan, stage, arena);
+        if (is_dense(stage)) dense_reserve(plan, stage, arena);
         if (stage->kind == STAGE_NORM) norm_reserve(plan, stage, arena);
         if (stage->tail.pixel) tail_reserve(plan, stage, arena);
     }
@@ -232,10 +237,10 @@ static void ask_for_huge_pages(char *start, size_t bytes) {
 
 Status plan_lay_out(Plan *plan, Error *error) {
     plan->capacity = max_int(max_int(plan->request.batch, plan->request.short_batch), 1);
-    int threads = plan->request.threads;
-    plan->shards = min_int(plan->capacity, threads <= SHARDS / 2 ? SHARDS : threads);
-    plan->group = min_int(divide_up(plan->capacity, plan->shards), MAX_GROUP);
+    plan->shards = shard_count(plan, plan->capacity);
+    plan->group = min_int(largest_shard(plan, plan->capacity), MAX_GROUP);
     make_stages(plan);
+    plan->defers_learning = plan->request.threads > 1 && plan->stages[1].kind == STAGE_CONV;
     Stage *end = plan->stages + plan->stage_count;
     for (Stage *stage = plan->stages + 1; stage < end; stage++) {
         if (stage->kind == STAGE_CONV || stage->kind == STAGE_NORM || stage->kind == STAGE_TAIL)
@@ -244,7 +249,9 @@ Status plan_lay_out(Plan *plan, Error *error) {
         plan->group = min_int(plan->group, max_int(GROUP_FLOATS / stage->in->grid.image, 1));
     }
     for (Stage *stage = plan->stages; stage < end; stage++)
-        if (stage->kind == STAGE_CONV || stage->kind == STAGE_NORM) place_parameters(plan, stage);
+        if (stage->kind == STAGE_CONV || stage->kind == STAGE_NORM ||
+            stage->kind == STAGE_SMALL_DENSE)
+            place_parameters(plan, stage);
     plan->sharded_count = plan->vector_count;
     for (Stage *stage = plan->stages; stage < end; stage++)
         if (stage->kind == STAGE_DENSE) place_parameters(plan, stage);

@@ -1,8 +1,8 @@
 // A network as this backend runs it: a list of stages joined by channels-last tensors.
 //
 // A batch is cut into shards, and a shard passes through a run of stages a group of images at a
-// time, while they are in one core's cache. Dense layers and batchnorm's statistics need the
-// whole batch, and so end a run.
+// time, while they are in one core's cache. Large dense layers and batchnorm's statistics need
+// the whole batch, and so end a run.
 #pragma once
 
 #include <string.h>
@@ -13,7 +13,8 @@
 #include "model/backend.h"
 
 enum {
-    SHARDS = 16, // for up to half as many threads, whose number then changes no sum's order
+    FEW_THREADS = 4,   // up to this many cut a batch alike, and so give the same bits
+    EQUAL_SHARDS = 16, // that cut
     MAX_STAGES = 2 * MAX_LAYERS + 2,
     PANEL = 64, // a dense layer's weights come in blocks of this side
 };
@@ -101,10 +102,11 @@ typedef struct {
 
 typedef enum {
     STAGE_INPUT,
-    STAGE_CONV,    // with a tail
-    STAGE_DENSE,   //
-    STAGE_MEASURE, // batchnorm's first half: sums over the batch; its `out` is its `in`
-    STAGE_NORM,    // the second, with a tail
+    STAGE_CONV,        // with a tail
+    STAGE_DENSE,       // divided among the threads by weights
+    STAGE_SMALL_DENSE, // by images, as all the others are
+    STAGE_MEASURE,     // batchnorm's first half: sums over the batch; its `out` is its `in`
+    STAGE_NORM,        // the second, with a tail
     STAGE_TAIL,
     STAGE_LOSS,
 } StageKind;
@@ -135,12 +137,13 @@ struct Plan {
     size_t scratch_floats[SCRATCH_COUNT];
 
     int capacity, shards, group; // the largest batch; its shards; the most images in a group
+    bool defers_learning;        // large dense layers learn in the gaps of the first run's way back
     int stage_count, tensor_count;
     Stage stages[MAX_STAGES];
     Tensor tensors[MAX_STAGES];
 
     // Weights and the optimiser's slots, in this backend's layouts. First come `sharded_count`
-    // whose gradient is summed for each shard apart; the dense layers' follow.
+    // whose gradient is summed for each shard apart; the large dense layers' follow.
     float *vectors[3], *statistics;
     size_t vector_count, sharded_count;
     float *shard_gradients; // [shards][sharded_count]
@@ -217,6 +220,10 @@ static inline int active_shards(const Plan *plan) {
     return min_int(plan->shards, plan->count);
 }
 
+static inline bool is_dense(const Stage *stage) {
+    return stage->kind == STAGE_DENSE || stage->kind == STAGE_SMALL_DENSE;
+}
+
 static inline void need_scratch(Plan *plan, int scratch, size_t floats) {
     if (floats > plan->scratch_floats[scratch]) plan->scratch_floats[scratch] = floats;
 }
@@ -237,9 +244,14 @@ Status plan_create(const PlanRequest *request, const Kernels *kernels, Plan **pl
 Status plan_lay_out(Plan *plan, Error *error);
 void *plan_take(Arena *arena, size_t count, size_t size);
 
+// shards.c
+int shard_count(const Plan *plan, int images);
+int largest_shard(const Plan *plan, int images);
+Range shard_images(const Plan *plan, int shard); // of the batch in hand
+
 // step.c
-void plan_forward(Plan *plan);
-void plan_backward(Plan *plan); // a lone rank updates its dense layers on the way
+void plan_forward(Plan *plan);  // in training, the last run of stages goes backward too
+void plan_backward(Plan *plan); // a lone rank updates its large dense layers on the way
 
 // update.c
 // Takes the finished gradient of some weights: a lone rank updates them, and others keep it.
@@ -271,7 +283,7 @@ void conv_reserve(Plan *plan, Stage *stage, Arena *arena);
 int *conv_table(Arena *arena, const Conv *conv, int height, int width, const Grid *grid, int start,
                 int step);
 void conv_transfer(const Stage *stage, const Transfer *transfer);
-void conv_repack(const Plan *plan, const Stage *stage, int first, int count); // of the outputs
+void conv_repack(const Plan *plan, const Stage *stage, Range outputs, Range inputs);
 
 // conv.c
 void conv_stage_forward(const Stage *stage, const Group *group);
@@ -281,17 +293,22 @@ void conv_stage_backward(const Stage *stage, const Group *group);
 // gathers in scratch from the call that `opens`, and winograd_close adds it to the shard's.
 void winograd_choose(const Plan *plan, Conv *conv);
 void winograd_reserve(Plan *plan, Stage *stage, Arena *arena);
-void winograd_repack(const Plan *plan, const Stage *stage, int first, int count);
+void winograd_repack(const Plan *plan, const Stage *stage, Range outputs, Range inputs);
 void winograd_forward(const Stage *stage, const Group *group, int image, int count);
 void winograd_backward(const Stage *stage, const Group *group, int image, int count, bool opens);
 void winograd_close(const Stage *stage, const Group *group);
 
-// dense.c
+// dense.c. The first two take small dense layers too.
 void dense_reserve(Plan *plan, Stage *stage, Arena *arena);
 void dense_transfer(const Stage *stage, const Transfer *transfer);
 void dense_prepare_forward(Plan *plan, const Stage *stage);       // the products, slice by slice
 void dense_stage_forward(const Stage *stage, const Group *group); // their sum
 void dense_stage_backward(Plan *plan, const Stage *stage);
+Tasks dense_deferred_learning(Plan *plan);
+
+// small_dense.c
+void small_dense_forward(const Stage *stage, const Group *group);
+void small_dense_backward(const Stage *stage, const Group *group);
 
 // batchnorm.c, in the order in which a step calls them. All take the STAGE_NORM.
 void norm_reserve(Plan *plan, Stage *stage, Arena *arena);

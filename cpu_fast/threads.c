@@ -17,10 +17,11 @@
 
 enum { SPINS = 200, APART = 128, STACK_BYTES = 1 << 20 };
 enum { CORE_CHECKS = 32 }; // rounds after waking in which a thread may look for a core of its own
+enum { SETS = 2 };         // of tasks in a round: the main ones and the filler
 #define YIELDING_SECONDS 2e-3
 
 typedef struct {
-    _Atomic uint64_t share; // the tasks not yet taken: the first << 32 | the end
+    _Atomic uint64_t shares[SETS]; // the tasks not yet taken: the first << 32 | the end
     Team *team;
     pthread_t thread;
     char apart[APART]; // no two shares in one cache line
@@ -31,8 +32,7 @@ typedef struct {
 struct Team {
     int size, started;
     Member *members;
-    TaskFunction *function; // read only by a thread that holds a task, so never while they change
-    void *context;
+    Tasks sets[SETS]; // read only by a thread that holds a task, so never while they change
     pthread_mutex_t lock;
     pthread_cond_t changed;
     atomic_bool stopping;
@@ -101,26 +101,27 @@ static void announce(Team *team, atomic_uint *counter) {
 }
 
 // The owner takes from the front and a helper from the back. Returns -1 if none is left.
-static int take_task(Member *member, bool owner) {
-    uint64_t share = member->share;
+static int take_task(_Atomic uint64_t *left, bool owner) {
+    uint64_t share = *left;
     for (;;) {
         int first = (int)(share >> 32), end = (int)(uint32_t)share;
         if (first >= end) return -1;
         uint64_t rest = owner ? share + (UINT64_C(1) << 32) : share - 1;
-        if (atomic_compare_exchange_weak(&member->share, &share, rest))
-            return owner ? first : end - 1;
+        if (atomic_compare_exchange_weak(left, &share, rest)) return owner ? first : end - 1;
     }
 }
 
 // A round ends with its last task, so nobody waits for a thread that got no core in time.
-static void work(Team *team, int thread) {
-    for (int i = 0; i < team->size && team->unfinished > 0; i++) {
-        Member *member = &team->members[(thread + i) % team->size];
-        for (int task; (task = take_task(member, i == 0)) >= 0;) {
-            team->function(team->context, task, thread);
-            if (--team->unfinished == 0) announce(team, &team->rounds_ended);
+// Nor does a late thread go on into the next round, where it would skip its own main tasks.
+static void work(Team *team, int thread, unsigned rounds_before) {
+    for (int set = 0; set < SETS; set++)
+        for (int i = 0; i < team->size && team->rounds_ended == rounds_before; i++) {
+            _Atomic uint64_t *share = &team->members[(thread + i) % team->size].shares[set];
+            int done = 0;
+            for (int task; (task = take_task(share, i == 0)) >= 0; done++)
+                team->sets[set].function(team->sets[set].context, task, thread);
+            if (done > 0 && (team->unfinished -= done) == 0) announce(team, &team->rounds_ended);
         }
-    }
 }
 
 // Linux often wakes a thread on a core that another member has, while some other core is idle, and
@@ -155,29 +156,37 @@ static void *serve(void *argument) {
         seen = team->rounds_begun;
         if (team->stopping) return NULL;
         settle(team, member, checks > 0);
-        work(team, (int)(member - team->members));
+        work(team, (int)(member - team->members), seen - 1);
     }
 }
 
-void team_run(Team *team, int count, TaskFunction *function, void *context) {
+void team_run_filled(Team *team, Tasks main_tasks, Tasks filler) {
+    const Tasks sets[SETS] = {main_tasks, filler};
+    int count = main_tasks.count + filler.count;
     if (team->size == 1 || count <= 1) {
-        for (int task = 0; task < count; task++)
-            function(context, task, 0);
+        for (const Tasks *set = sets; set < sets + SETS; set++)
+            for (int task = 0; task < set->count; task++)
+                set->function(set->context, task, 0);
         return;
     }
     settle(team, team->members, false);
     unsigned ended = team->rounds_ended;
-    team->function = function;
-    team->context = context;
+    memcpy(team->sets, sets, sizeof sets);
     team->unfinished = count;
-    uint64_t size = (uint64_t)team->size;
-    for (uint64_t i = 0; i < size; i++) {
-        uint64_t first = (count * i + size - 1) / size, end = (count * (i + 1) + size - 1) / size;
-        atomic_store_explicit(&team->members[i].share, first << 32 | end, memory_order_release);
-    }
+    for (uint64_t i = 0, size = (uint64_t)team->size; i < size; i++)
+        for (int set = 0; set < SETS; set++) {
+            uint64_t first = (sets[set].count * i + size - 1) / size;
+            uint64_t end = (sets[set].count * (i + 1) + size - 1) / size;
+            atomic_store_explicit(&team->members[i].shares[set], first << 32 | end,
+                                  memory_order_release);
+        }
     announce(team, &team->rounds_begun);
-    work(team, 0);
+    work(team, 0, ended);
     await_change(team, &team->rounds_ended, ended);
+}
+
+void team_run(Team *team, int count, TaskFunction *function, void *context) {
+    team_run_filled(team, (Tasks){count, function, context}, (Tasks){0});
 }
 
 // Returns 0 or an error number.

@@ -16,6 +16,16 @@ void team_destroy(Team *team);
 // the same every time, so it finds that share's data in its cache; then it helps the others.
 void team_run(Team *team, int count, TaskFunction *function, void *context);
 
+typedef struct {
+    int count;
+    TaskFunction *function;
+    void *context;
+} Tasks;
+
+// Runs both sets, which must not depend on each other. A thread turns to the filler when all the
+// main tasks are taken, so short tasks there use the time that it would wait for the long ones.
+void team_run_filled(Team *team, Tasks main_tasks, Tasks filler);
+
 // Makes this thread treat denormal numbers as zero, and returns the mode to restore. Optimiser
 // state decays into that range, where arithmetic can take a hundred times as long.
 uint64_t denormals_flush(void);

@@ -1,7 +1,7 @@
 // The end of a step: gradients are summed over the shards and the ranks, and the weights change.
 #include "cpu_fast/plan.h"
 
-enum { PIECE = 1024, REPACK_OUTPUTS = 16 };
+enum { PIECE = 1024, REPACK_SIDE = 16 }; // weights to update in a task; channels to repack
 
 static void update(Plan *plan, size_t offset, int count, const float *gradient) {
     float *const *vectors = plan->vectors;
@@ -45,7 +45,11 @@ static void update_exchanged(void *context, int piece, int thread) {
 
 static int repack_tasks(const Stage *stage) {
     if (stage->kind != STAGE_CONV || stage->conv.thin) return 0;
-    return divide_up(stage->conv.outputs, REPACK_OUTPUTS);
+    return divide_up(stage->conv.outputs, REPACK_SIDE) * divide_up(stage->conv.inputs, REPACK_SIDE);
+}
+
+static Range repack_channels(int block, int channels) {
+    return (Range){block * REPACK_SIDE, min_int(REPACK_SIDE, channels - block * REPACK_SIDE)};
 }
 
 static void repack_task(void *context, int task, int thread) {
@@ -54,8 +58,9 @@ static void repack_task(void *context, int task, int thread) {
     const Stage *stage = plan->stages;
     for (; task >= repack_tasks(stage); stage++)
         task -= repack_tasks(stage);
-    int first = task * REPACK_OUTPUTS;
-    conv_repack(plan, stage, first, min_int(REPACK_OUTPUTS, stage->conv.outputs - first));
+    int across = divide_up(stage->conv.outputs, REPACK_SIDE);
+    conv_repack(plan, stage, repack_channels(task % across, stage->conv.outputs),
+                repack_channels(task / across, stage->conv.inputs));
 }
 
 void plan_repack(Plan *plan) {

@@ -82,25 +82,26 @@ static Squares filters_at(const Conv *conv, float *weights, int count) {
     return (Squares){weights, {.stride = run}, count, conv->outputs * run, conv->inputs};
 }
 
-void winograd_repack(const Plan *plan, const Stage *stage, int first, int count) {
+// Each square gives a row of the planes. The columns lie within one panel.
+static void transform_filters(const Plan *plan, const Conv *conv, int direction, Squares filters,
+                              int first_row, Range columns) {
+    Planes planes = filter_panel(conv, direction, columns.first - columns.first % conv->panel);
+    planes.data += first_row * planes.row + columns.first % conv->panel;
+    plan->kernels->winograd(TRANSFORM_FILTER, conv->tile, &filters, &planes, columns.count);
+}
+
+void winograd_repack(const Plan *plan, const Stage *stage, Range outputs, Range inputs) {
     const Conv *conv = &stage->conv;
     int run = 3 * conv->outputs, row = conv->inputs * run;
-    Squares unflipped = {conv->flipped + 2 * row + 2 * conv->outputs + first,
-                         {.stride = run},
-                         conv->inputs,
-                         -row,
-                         -conv->outputs};
-    Planes planes = filter_panel(conv, FORWARD, first - first % conv->panel);
-    planes.data += first % conv->panel;
-    plan->kernels->winograd(TRANSFORM_FILTER, conv->tile, &unflipped, &planes, count);
+    float *last_tap =
+        conv->flipped + 2 * row + inputs.first * run + 2 * conv->outputs + outputs.first;
+    Squares unflipped = {last_tap, {.stride = run}, inputs.count, -row, -conv->outputs};
+    transform_filters(plan, conv, FORWARD, unflipped, inputs.first, outputs);
     if (conv->always_sparse_backward) return;
-    float *weights = plan->vectors[0] + stage->weights + first * 3 * conv->inputs;
-    for (int column = 0; column < conv->inputs; column += conv->panel) {
-        Squares filters = filters_at(conv, weights + column, count);
-        planes = filter_panel(conv, BACKWARD, column);
-        planes.data += first * planes.row;
-        plan->kernels->winograd(TRANSFORM_FILTER, conv->tile, &filters, &planes, (int)planes.row);
-    }
+    float *weights =
+        plan->vectors[0] + stage->weights + outputs.first * 3 * conv->inputs + inputs.first;
+    transform_filters(plan, conv, BACKWARD, filters_at(conv, weights, outputs.count), outputs.first,
+                      inputs);
 }
 
 // c = a b in every plane. `product` gives the sizes, and how a is read.

@@ -136,10 +136,11 @@ static void print_stages(const Plan *plan, const Plan *counted, int steps, doubl
         const Stage *stage = &plan->stages[min_int(i, plan->stage_count - 1)];
         Text name = {0};
         if (i < plan->stage_count) name_stage(stage, &name);
-        printf("%-34s", i < plan->stage_count ? text_string(&name) : "update, except dense layers");
+        printf("%-34s",
+               i < plan->stage_count ? text_string(&name) : "update, except large dense layers");
         text_free(&name);
         double uses = 0;
-        if (stage->kind == STAGE_CONV || stage->kind == STAGE_DENSE)
+        if (stage->kind == STAGE_CONV || is_dense(stage))
             uses = (double)stage->layer->weight_count * stage->layer->out.height *
                    stage->layer->out.width * timetable.batch;
         for (int backward = 0; backward < 2; backward++) {

@@ -144,7 +144,7 @@ static void test_promises(void) {
     REQUIRE_OK(state_create(&fixture.network, &fixture.request.optimizer, &one, &error), error);
     REQUIRE_OK(state_create(&fixture.network, &fixture.request.optimizer, &many, &error), error);
     float loss = train_fixture(1, &one);
-    for (int threads = 2; threads <= SHARDS; threads += threads < SHARDS / 2 ? 1 : SHARDS / 2)
+    for (int threads = 2; threads <= FEW_THREADS; threads++)
         CHECK_THAT(train_fixture(threads, &many) == loss &&
                        memcmp((char *)one.parameters, (char *)many.parameters, 4 * one.count) == 0,
                    "%d threads change the bits", threads);
