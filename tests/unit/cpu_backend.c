@@ -23,7 +23,7 @@ static const struct {
      {3, 9, 8},
      37,
      "conv 16 pad=same bias=no\nbatchnorm\nrelu\nconv 20\nrelu\nmaxpool 2 pad=same\ndropout 0.2\n"
-     "dense 70\nrelu\ndropout 0.5\n"},
+     "dense 90\nrelu\ndropout 0.5\n"},
     {"winograd-2", {1, 11, 4}, 33, "conv 41\ntanh\nconv 49 pad=same\ngelu\n"},
     {"winograd-2-panels", {1, 6, 5}, 2, "conv 72 kernel=1\ntanh\nconv 81 pad=same\ntanh\n"},
     {"winograd-4", {1, 9, 13}, 33, "conv 17\ntanh\nconv 33 pad=same\ngelu\nconv 16 pad=2\ntanh\n"},
@@ -49,15 +49,25 @@ static const struct {
      {1, 3, 3},
      1100,
      "conv 4 kernel=2 bias=no\nbatchnorm\ntanh\nconv 3 kernel=2\n"},
-    {"dense-panels",
+    {"large-dense-panels",
      {1, 13, 10},
      19,
-     "dropout 0.7\ndense 129\ndropout 0.7\ndense 65\ntanh\ndense 64\n"},
-    {"dense-slices-and-parts", {3, 28, 27}, 35, "dropout 0.6\ndense 70\ntanh\n"},
-    {"dense-then-conv",
-     {3, 4, 4},
+     "dropout 0.7\ndense 129\ndropout 0.7\ndense 193\ntanh\ndense 128\n"},
+    {"large-dense-slices-and-parts", {3, 28, 27}, 35, "dropout 0.6\ndense 70\ntanh\n"},
+    {"large-dense-then-conv",
+     {3, 19, 18},
      6,
+     "dense 17\nconv 16 pad=2\ntanh\ndense 120 bias=no\nbatchnorm\n"},
+    {"large-dense-learning-deferred",
+     {1, 8, 7},
+     47,
+     "conv 5\ntanh\ndense 130\ndropout 0.7\ndense 129 bias=no\n"},
+    {"large-dense-logits", {2, 22, 21}, 9, "conv 7\ntanh\n"},
+    {"small-dense-around-conv",
+     {3, 4, 4},
+     83,
      "dense 17\nconv 16 pad=2\ntanh\ndense 9 bias=no\nbatchnorm\n"},
+    {"small-dense-groups-in-a-shard", {1, 3, 3}, 1100, "dense 9\ntanh\ndense 5 bias=no\n"},
     {"pools-in-a-row",
      {3, 12, 13},
      5,
@@ -66,12 +76,15 @@ static const struct {
 };
 
 static const Kernels *kernels;
-static int tiles_used, case_step = 1, sets_tested;
+static int tiles_used, dense_kinds_used, case_step = 1, sets_tested;
 
 static Status create_with_set(const PlanRequest *request, Plan **plan, Error *error) {
     TRY(plan_create(request, kernels, plan, error));
-    for (int i = 0; i < (*plan)->stage_count; i++)
-        if ((*plan)->stages[i].kind == STAGE_CONV) tiles_used |= (*plan)->stages[i].conv.tile;
+    for (const Stage *stage = (*plan)->stages; stage->kind != STAGE_LOSS; stage++) {
+        if (stage->kind == STAGE_CONV) tiles_used |= stage->conv.tile;
+        bool small_logits = stage->kind == STAGE_SMALL_DENSE && stage[1].kind == STAGE_LOSS;
+        if (is_dense(stage) && !small_logits) dense_kinds_used |= 1 << stage->kind;
+    }
     return STATUS_OK;
 }
 
@@ -103,10 +116,14 @@ static void test_against_ref(const Kernels *set) {
     kernels = set;
     for (int i = 0; i < COUNT_OF(CORNERS); i++) {
         VerifyCase test = corner_case(i);
-        tiles_used = 0;
+        tiles_used = dense_kinds_used = 0;
         check_case(&test, THREADS[(i + 3) % COUNT_OF(THREADS)]);
         if (strncmp(test.name, "winograd-", 9) == 0)
             CHECK_THAT(tiles_used & (test.name[9] - '0'), "%s is not reached", test.name);
+        if (strstr(test.name, "-dense-")) {
+            StageKind kind = test.name[0] == 'l' ? STAGE_DENSE : STAGE_SMALL_DENSE;
+            CHECK_THAT(dense_kinds_used == 1 << kind, "%s is not reached", test.name);
+        }
     }
     for (int i = sets_tested++ % case_step; i < verify_case_count(); i += case_step) {
         VerifyCase test;
@@ -143,11 +160,12 @@ static void test_promises(void) {
     REQUIRE_OK(fixture_create(&(VerifyTarget){0}, &test, 1, &fixture, &error), error);
     REQUIRE_OK(state_create(&fixture.network, &fixture.request.optimizer, &one, &error), error);
     REQUIRE_OK(state_create(&fixture.network, &fixture.request.optimizer, &many, &error), error);
-    float loss = train_fixture(1, &one);
-    for (int threads = 2; threads <= FEW_THREADS; threads++)
+    for (int threads = 2; threads <= 3 * FEW_THREADS; threads++) {
+        float loss = train_fixture(threads <= FEW_THREADS ? 1 : threads, &one);
         CHECK_THAT(train_fixture(threads, &many) == loss &&
                        memcmp((char *)one.parameters, (char *)many.parameters, 4 * one.count) == 0,
                    "%d threads change the bits", threads);
+    }
 
     volatile float least = FLT_MIN;
     CHECK(least / 2 > 0); // denormals are back
@@ -171,6 +189,8 @@ static void test_promises(void) {
     cpu_backend()->describe(plan, &info);
     CHECK_CONTAINS(info.algorithms, "kernels: plain\n");
     CHECK_CONTAINS(info.algorithms, " or sparse, backward sparse\n");
+    CHECK_CONTAINS(info.algorithms, "dense1: forward direct or sparse, backward direct or sparse\n"
+                                    "dense2: forward direct, backward direct\n");
     cpu_backend()->destroy(plan);
 
     state_destroy(&one);
@@ -178,12 +198,31 @@ static void test_promises(void) {
     fixture_destroy(&fixture);
 }
 
+// The shards of any batch up to the plan's are in order, leave no image out, and none is empty.
+static void test_shards(void) {
+    static Plan plan;
+    int wrong = 0;
+    for (plan.request.threads = 1; plan.request.threads <= 40; plan.request.threads++) {
+        plan.shards = shard_count(&plan, 200);
+        for (plan.count = 1; plan.count <= 200; plan.count++) {
+            int end = 0, most = largest_shard(&plan, plan.count);
+            for (int shard = 0; shard < active_shards(&plan); shard++) {
+                Range images = shard_images(&plan, shard);
+                wrong += images.first != end || images.count < 1 || images.count > most;
+                end += images.count;
+            }
+            wrong += end != plan.count;
+        }
+    }
+    CHECK(wrong == 0);
+}
+
 enum { TEAM = 5, MOST_TASKS = 40 };
 static atomic_int runs[MOST_TASKS], arrived, unshielded, unflushed, pinned;
 
 static void count_run(void *context, int task, int thread) {
-    (void)context, (void)thread;
-    runs[task]++;
+    (void)thread;
+    ((atomic_int *)context)[task]++;
 }
 
 // No task ends until all have begun, so every thread takes one.
@@ -205,8 +244,9 @@ static void test_team(void) {
     REQUIRE_OK(team_create(TEAM, &team, &error), error);
     int wrong = 0, cores = machine_usable_cores();
     for (int round = 0; round < 2000; round++) {
-        int count = round % MOST_TASKS;
-        team_run(team, count, count_run, NULL);
+        int count = round % MOST_TASKS, first_filler = count * (round % 3) / 2;
+        team_run_filled(team, (Tasks){first_filler, count_run, runs},
+                        (Tasks){count - first_filler, count_run, runs + first_filler});
         for (int task = 0; task < MOST_TASKS; task++)
             wrong += atomic_exchange(&runs[task], 0) != (task < count);
     }
@@ -227,6 +267,7 @@ int main(int count, char **arguments) {
 #endif
     for_each_kernel_set(count, arguments, test_against_ref);
     test_promises();
+    test_shards();
     test_team();
     return check_result();
 }

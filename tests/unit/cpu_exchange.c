@@ -54,7 +54,7 @@ int main(void) {
                        .test_images = 1,
                        .recipe = "batch 37\nsteps 1\ninit lecun\noptimizer sgd lr=1 momentum=0.5\n"
                                  "conv 16 pad=same\ntanh\nconv 20\ntanh\navgpool 2\ndropout 0.2\n"
-                                 "dense 70\ntanh\ndropout 0.7\ndense classes\n"};
+                                 "dense 90\ntanh\ndropout 0.7\ndense classes\n"};
     State one, two;
     REQUIRE_OK(fixture_create(&(VerifyTarget){0}, &test, 1, &fixture, &error), error);
     REQUIRE_OK(state_create(&fixture.network, &fixture.request.optimizer, &one, &error), error);
