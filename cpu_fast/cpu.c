@@ -19,7 +19,7 @@ static Status create(const PlanRequest *request, Plan **plan, Error *error) {
     if (request->precision != PRECISION_FP32)
         return FAIL(error, STATUS_UNAVAILABLE, "the cpu backend computes only in fp32");
     const Kernels *kernels = NULL;
-    TRY(kernels_choose(&kernels, error));
+    TRY(kernels_choose(request->network, &kernels, error));
     return plan_create(request, kernels, plan, error);
 }
 

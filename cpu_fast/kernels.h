@@ -146,9 +146,6 @@ typedef struct {
                    float *weights, float *u, float *v);
 } Kernels;
 
-// The sets that this processor can run, fastest first and NULL-ended.
+// The sets that this processor can run, widest first and NULL-ended.
 enum { MAX_KERNEL_SETS = 4 };
 void kernels_available(const Kernels *sets[MAX_KERNEL_SETS]);
-
-// The fastest set, or the one that EPOCHAL_CPU_KERNELS names.
-Status kernels_choose(const Kernels **kernels, Error *error);

@@ -240,6 +240,10 @@ static inline void charge_all(Plan *plan, int stage, bool backward, double start
 // cpu.c
 Status plan_create(const PlanRequest *request, const Kernels *kernels, Plan **plan, Error *error);
 
+// kernels.c
+// The set that should be fastest for this network, or the one that EPOCHAL_CPU_KERNELS names.
+Status kernels_choose(const Network *network, const Kernels **kernels, Error *error);
+
 // layout.c
 Status plan_lay_out(Plan *plan, Error *error);
 void *plan_take(Arena *arena, size_t count, size_t size);

@@ -210,10 +210,10 @@ int main(int count, char **arguments) {
         require(FAIL(&error, STATUS_BAD_INPUT,
                      "usage: cpu_profile layers|scaling RECIPE THREADS [STEPS]"));
     int threads = number(arguments[3], 1, 1024);
-    require(kernels_choose(&kernels, &error));
     require(recipe_load(arguments[2], &recipe, &error));
     require(dataset_load(&(DataRequest){.name_or_path = recipe.data.name}, &dataset, &error));
     require(network_build(&recipe, dataset.shape, dataset.classes, &network, &error));
+    require(kernels_choose(&network, &kernels, &error));
     require(timetable_make(&recipe, dataset.train.count, &timetable, &error));
     require(sampler_create(&recipe, &timetable, dataset.train.labels, 0, &sampler, &error));
     Optimizer optimizer = optimizer_resolve(&recipe.optimizer);

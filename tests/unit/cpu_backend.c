@@ -198,6 +198,31 @@ static void test_promises(void) {
     fixture_destroy(&fixture);
 }
 
+static const char *kernels_for(const char *layers) {
+    static Recipe recipe;
+    static Network network;
+    char text[256];
+    Error error;
+    const Kernels *chosen;
+    snprintf(text, sizeof text, "%srelu\nmaxpool 2\ndense classes\n", layers);
+    REQUIRE_OK(recipe_parse("test", text, strlen(text), &recipe, &error), error);
+    REQUIRE_OK(network_build(&recipe, (Shape){1, 28, 28}, 10, &network, &error), error);
+    REQUIRE_OK(kernels_choose(&network, &chosen, &error), error);
+    return chosen->name;
+}
+
+static void test_choice_of_kernels(void) {
+    const Kernels *sets[MAX_KERNEL_SETS];
+    kernels_available(sets);
+    const char *widest = sets[0]->name, *narrow = "conv 6\nconv 16\n";
+    unsetenv("EPOCHAL_CPU_KERNELS");
+    CHECK_TEXT(kernels_for("conv 32\nconv 64\n"), widest);
+    CHECK_TEXT(kernels_for("conv 6\nconv 64\nconv 64\n"), widest);
+    CHECK_TEXT(kernels_for(narrow), strcmp(widest, "avx512") == 0 ? "avx2" : widest);
+    setenv("EPOCHAL_CPU_KERNELS", widest, 1);
+    CHECK_TEXT(kernels_for(narrow), widest);
+}
+
 // The shards of any batch up to the plan's are in order, leave no image out, and none is empty.
 static void test_shards(void) {
     static Plan plan;
@@ -267,6 +292,7 @@ int main(int count, char **arguments) {
 #endif
     for_each_kernel_set(count, arguments, test_against_ref);
     test_promises();
+    test_choice_of_kernels();
     test_shards();
     test_team();
     return check_result();
