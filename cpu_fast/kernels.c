@@ -44,7 +44,7 @@ static double padded_multiply_adds(const Network *network, int lanes) {
 
 // A network of few channels, such as LeNet-5, would fill the widest vectors mostly with padding.
 static const Kernels *fastest_for(const Network *network, const Kernels **sets) {
-    if (sets[0]->lanes < MAX_LANES) return sets[0];
+    if (sets[0]->lanes < MAX_LANES || !sets[1]) return sets[0];
     return sets[padded_multiply_adds(network, sets[0]->lanes) >
                 WIDEST_GAIN * padded_multiply_adds(network, sets[1]->lanes)];
 }

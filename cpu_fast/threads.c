@@ -120,7 +120,8 @@ static void work(Team *team, int thread, unsigned rounds_before) {
             int done = 0;
             for (int task; (task = take_task(share, i == 0)) >= 0; done++)
                 team->sets[set].function(team->sets[set].context, task, thread);
-            if (done > 0 && (team->unfinished -= done) == 0) announce(team, &team->rounds_ended);
+            if (done > 0 && atomic_fetch_sub(&team->unfinished, done) == done)
+                announce(team, &team->rounds_ended);
         }
 }
 
