@@ -14,23 +14,24 @@ verify() {
     $epochal verify --backend "$backend_list" --json build/gpu/verify.json
 }
 
-# verify_under TOOL FLAG...
+# verify_under TOOL BACKENDS PRECISIONS FLAG...
 verify_under() {
-    compute-sanitizer --tool "$1" --error-exitcode 1 $epochal verify "${@:2}"
+    compute-sanitizer --tool "$1" --error-exitcode 1 \
+        $epochal verify --backend "$2" --precision "$3" "${@:4}"
 }
 
 # racecheck slows a kernel a hundredfold, so it takes only a few cases.
 sanitize() {
-    local backend name cases precisions
-    for backend in "${backends[@]}"; do
-        cases=(pool random-21) precisions=fp32,bf16
-        verify_under memcheck --backend "$backend" --precision $precisions --quick
-        # racecheck reports hazards within cuBLAS's own bf16 kernels.
-        [[ $backend != cudnn ]] || cases=(pool batchnorm) precisions=fp32
-        for name in "${cases[@]}"; do
-            verify_under racecheck --backend "$backend" --precision $precisions --only "$name"
-        done
-    done
+    verify_under memcheck "$backend_list" fp32,bf16 --quick
+    verify_under racecheck "$backend_list" fp32,bf16 --only pool
+    if [[ $backend_list == *fused* ]]; then
+        verify_under racecheck fused fp32,bf16 --only random-2
+    fi
+    if [[ $backend_list == *cudnn* ]]; then
+        verify_under racecheck cudnn fp32,bf16 --only batchnorm
+        # In bf16 these cases reach cuBLAS kernels within which racecheck reports hazards.
+        verify_under racecheck cudnn fp32 --only random-2
+    fi
 }
 
 accuracy() {
