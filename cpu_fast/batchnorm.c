@@ -38,7 +38,7 @@ static double *open_sums(const Stage *stage, const Group *group) {
 // Adds the other shards' sums to the first's.
 static const double *total_sums(const Plan *plan, const Stage *stage) {
     double *totals = shard_sums(stage, 0);
-    for (int shard = 1; shard < active_shards(plan); shard++) {
+    for (int shard = 1; shard < shard_count(plan->cut); shard++) {
         const double *sums = shard_sums(stage, shard);
         for (int i = 0; i < 2 * stage->in->grid.pixel; i++)
             totals[i] += sums[i];
@@ -120,11 +120,11 @@ void norm_backward(const Stage *stage, const Group *group) {
     }
 }
 
-// The first shard holds the whole of these parameters' gradient, and the others' stay zero.
+// The first part holds the whole of these parameters' gradient, and the others' stay zero.
 void norm_prepare_backward(const Plan *plan, const Stage *stage) {
     const Norm *norm = &stage->norm;
     const double *sums = total_sums(plan, stage), *products = sums + stage->in->grid.pixel;
-    float *gradient = shard_gradient(plan, 0);
+    float *gradient = plan->parts[0].gradient;
     double m = (double)plan->count * image_pixels(stage);
     for (int c = 0; c < stage->layer->in.channels; c++) {
         double inverse = norm->inverse_deviation[c];

@@ -83,7 +83,7 @@ static void backward_thin(const Stage *stage, const Group *group, int image, int
         .a_columns.offsets = conv->patches,
         .b = group->worker->scratch[SCRATCH_LINEAR],
         .b_rows.stride = conv->outputs,
-        .c = shard_gradient(group->plan, group->shard) + stage->weights,
+        .c = group->part->gradient + stage->weights,
         .c_rows.stride = conv->outputs,
         .accumulate = true,
     });
@@ -122,7 +122,7 @@ static Product weight_product(const Stage *stage, const Group *group, int image,
         .a_columns.stride = conv->outputs,
         .b = image_values(stage->in, group->first + image) + y * stage->in->grid.row,
         .b_rows = {.stride = 1, .offsets = conv->patches},
-        .c = shard_gradient(group->plan, group->shard) + stage->weights + y * conv->outputs * run,
+        .c = group->part->gradient + stage->weights + y * conv->outputs * run,
         .c_rows.stride = run,
         .accumulate = true,
     };
@@ -178,15 +178,13 @@ static void gather_gradient(const Stage *stage, const Group *group, int image, i
         tail_backward_image(stage, group, image + i, gradient + i * grid->image, grid->row);
     if (stage->layer->bias_count)
         group->plan->kernels->add_rows(gradient, conv->outputs, count * grid->image / grid->pixel,
-                                       conv->outputs,
-                                       shard_gradient(group->plan, group->shard) + stage->bias);
+                                       conv->outputs, group->part->gradient + stage->bias);
 }
 
 void conv_stage_backward(const Stage *stage, const Group *group) {
     const Conv *conv = &stage->conv;
     size_t end = stage->bias + (stage->layer->bias_count ? conv->outputs : 0);
-    if (group->opens_shard)
-        clear(shard_gradient(group->plan, group->shard) + stage->weights, end - stage->weights);
+    if (group->opens_part) clear(group->part->gradient + stage->weights, end - stage->weights);
     int winograd_chunks = 0;
     for (int image = 0, chunks = divide_up(group->count, conv->chunk); chunks > 0; chunks--) {
         int count = divide_up(group->count - image, chunks);

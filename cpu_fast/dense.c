@@ -180,15 +180,22 @@ static const float *output_gradient(const Stage *stage, int block) {
     return stage->out->gradient + stage->out->grid.origin + block * PANEL;
 }
 
-// Lists a block of the output's gradient both ways, and updates its biases.
 static void list_gradient(void *context, int index, int thread) {
+    (void)thread;
+    const Job *job = context;
+    const Stage *stage = job->stage;
+    list_block(job->plan, output_gradient(stage, index), (Axis){.stride = stage->out->grid.image},
+               block_width(stage->dense.outputs, index), &stage->dense.output_blocks[index]);
+}
+
+// Lists a block of the output's gradient by column too, and updates its biases.
+static void prepare_learning(void *context, int index, int thread) {
     (void)thread;
     const Job *job = context;
     Plan *plan = job->plan;
     const Stage *stage = job->stage;
     DenseBlock *block = &stage->dense.output_blocks[index];
     int width = block_width(stage->dense.outputs, index), stride = stage->out->grid.image;
-    list_block(plan, output_gradient(stage, index), (Axis){.stride = stride}, width, block);
     if (block->sparse)
         lists_transpose(&block->by_image, 0, plan->count, (Axis){.stride = 1}, width,
                         &block->by_column);
@@ -278,16 +285,24 @@ static int learning_tasks(Plan *plan, const Stage *stage) {
     return block_count(stage->dense.inputs) * learning_job(plan, stage).parts;
 }
 
+static void list_and_prepare(void *context, int index, int thread) {
+    list_gradient(context, index, thread);
+    prepare_learning(context, index, thread);
+}
+
 // With panels enough for the threads, each is brought into the cache only once.
 void dense_stage_backward(Plan *plan, const Stage *stage) {
-    int panels = block_count(stage->dense.inputs);
+    int panels = block_count(stage->dense.inputs), blocks = block_count(stage->dense.outputs);
     Job passing = job_in_parts(plan, stage, panels, plan->count / LEAST_IMAGES);
     Job learning = learning_job(plan, stage);
-    team_run(plan->team, block_count(stage->dense.outputs), list_gradient, &passing);
     bool together = stage->passes_gradient && !plan->defers_learning && passing.parts == 1 &&
                     learning.parts == 1;
-    if (stage->passes_gradient && !together)
-        team_run(plan->team, panels * passing.parts, pass_gradient, &passing);
+    bool passes_apart = stage->passes_gradient && !together;
+    team_run(plan->team, blocks, passes_apart ? list_gradient : list_and_prepare, &passing);
+    if (passes_apart)
+        team_run_filled(plan->team,
+                        (Tasks){panels * passing.parts, pass_gradient, .context = &passing},
+                        (Tasks){blocks, prepare_learning, .context = &passing});
     if (!plan->defers_learning)
         team_run(plan->team, panels * learning.parts, together ? pass_and_learn : learn, &learning);
 }
@@ -305,7 +320,7 @@ static void learn_deferred(void *context, int task, int thread) {
 
 // Nothing else in the step waits for this work, and it comes in short tasks.
 Tasks dense_deferred_learning(Plan *plan) {
-    Tasks tasks = {0, learn_deferred, plan};
+    Tasks tasks = {0, learn_deferred, .context = plan};
     for (int i = 0; plan->defers_learning && i < plan->stage_count; i++)
         tasks.count += learning_tasks(plan, &plan->stages[i]);
     return tasks;

@@ -14,16 +14,21 @@ enum {
 // Spreads the fetching of a product's `ahead` over its rows or tiles.
 typedef struct {
     const float *from;
-    int done, end, step;
+    ptrdiff_t done, end, step;
 } Fetcher;
 
 INLINE Fetcher fetcher_for(const Product *p, int turns) {
     return (Fetcher){p->ahead, 0, p->ahead_floats, divide_up(p->ahead_floats, turns)};
 }
 
-INLINE void fetch_some(Fetcher *f) {
-    for (int stop = min_int(f->done + f->step, f->end); f->done < stop; f->done += LINE_FLOATS)
-        __builtin_prefetch(f->from + f->done, 0, 2);
+INLINE void fetch_line(Fetcher *f) {
+    __builtin_prefetch(f->from + f->done, 0, 2);
+    f->done += LINE_FLOATS;
+}
+
+INLINE void fetch_floats(Fetcher *f, ptrdiff_t floats) {
+    for (ptrdiff_t stop = f->done + floats; f->done < stop && f->done < f->end;)
+        fetch_line(f);
 }
 
 // A block of B, at most DEPTH_BLOCK by TILE_WIDTH, and the columns of A that meet it.
@@ -36,9 +41,9 @@ typedef struct {
 } Block;
 
 // C's tile stays in registers. Rows past those that are `present` repeat the last, and are not
-// stored.
+// stored. A `fetcher` gets a line for each row of B: in a burst, they would stall the arithmetic.
 INLINE void multiply_tile(const Product *p, const Block *block, int first, int rows, int present,
-                          int vectors) {
+                          int vectors, Fetcher *fetcher) {
     const float *a[TILE_ROWS], *b = block->b;
     Vector sums[TILE_ROWS][TILE_VECTORS];
     UNROLL for (int r = 0; r < rows; r++) {
@@ -58,6 +63,7 @@ INLINE void multiply_tile(const Product *p, const Block *block, int first, int r
             }
         }
         b += b_stride;
+        if (fetcher) fetch_line(fetcher);
     } while (++column < end);
     UNROLL for (int r = 0; r < rows; r++) {
         if (r >= present) continue;
@@ -70,16 +76,22 @@ INLINE void multiply_tile(const Product *p, const Block *block, int first, int r
 }
 
 INLINE void multiply_block(const Product *p, const Block *block, Fetcher *fetcher, int vectors) {
-    int row = 0;
+    int row = 0, in_tile = block->depth * LINE_FLOATS;
+    for (; vectors == TILE_VECTORS && row + TILE_ROWS <= p->rows &&
+           fetcher->done + in_tile <= fetcher->end;
+         row += TILE_ROWS) {
+        multiply_tile(p, block, row, TILE_ROWS, TILE_ROWS, vectors, fetcher);
+        fetch_floats(fetcher, fetcher->step - in_tile);
+    }
     for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS) {
-        fetch_some(fetcher);
-        multiply_tile(p, block, row, TILE_ROWS, TILE_ROWS, vectors);
+        fetch_floats(fetcher, fetcher->step);
+        multiply_tile(p, block, row, TILE_ROWS, TILE_ROWS, vectors, NULL);
     }
     int left = p->rows - row;
     if (left > TILE_ROWS / 2)
-        multiply_tile(p, block, row, TILE_ROWS, left, vectors);
+        multiply_tile(p, block, row, TILE_ROWS, left, vectors, NULL);
     else if (left > 0)
-        multiply_tile(p, block, row, TILE_ROWS / 2, left, vectors);
+        multiply_tile(p, block, row, TILE_ROWS / 2, left, vectors, NULL);
 }
 
 static void multiply(const Product *given) {
@@ -133,7 +145,7 @@ INLINE void multiply_strip(const Product *p, const Lists *lists, int column, Fet
     OPAQUE(b_bytes);
     uintptr_t next = b + indices[entry] * b_bytes;
     for (int row = 0; row < p->rows; row++) {
-        fetch_some(fetcher);
+        fetch_floats(fetcher, fetcher->step);
         ptrdiff_t end = starts[row + 1];
         if (entry == end && p->accumulate) continue;
         float *c = p->c + axis_offset(p->c_rows, row) + column;

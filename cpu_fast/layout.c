@@ -195,13 +195,21 @@ static float *take_floats(Arena *arena, size_t rows, size_t columns) {
     return plan_take(arena, size_multiply(rows, columns), sizeof(float));
 }
 
+static void reserve_parts(Plan *plan, Arena *arena) {
+    int count = most_parts(plan->request.threads, plan->capacity);
+    float *gradients = take_floats(arena, count, plan->sharded_count);
+    plan->parts = plan_take(arena, count, sizeof(Part));
+    for (int i = 0; plan->parts && i < count; i++)
+        plan->parts[i].gradient = gradients + i * plan->sharded_count;
+}
+
 static void reserve(Plan *plan, Arena *arena) {
     for (int i = 0; i < 3; i++) // a slot that the optimiser lacks is never touched
         plan->vectors[i] = i <= plan->request.optimizer.slots
                                ? take_floats(arena, 1, plan->vector_count)
                                : plan->vectors[0];
     plan->statistics = take_floats(arena, 1, plan->request.network->statistic_count);
-    plan->shard_gradients = take_floats(arena, plan->shards, plan->sharded_count);
+    reserve_parts(plan, arena);
     plan->gradient = take_floats(arena, plan->request.exchange ? 1 : 0, plan->vector_count);
     plan->losses = take_floats(arena, 1, plan->capacity);
     plan->inference_samples = plan_take(arena, plan->capacity, sizeof(Sample));
@@ -237,8 +245,9 @@ static void ask_for_huge_pages(char *start, size_t bytes) {
 
 Status plan_lay_out(Plan *plan, Error *error) {
     plan->capacity = max_int(max_int(plan->request.batch, plan->request.short_batch), 1);
-    plan->shards = shard_count(plan, plan->capacity);
-    plan->group = min_int(largest_shard(plan, plan->capacity), MAX_GROUP);
+    Cut cut = cut_batch(plan->request.threads, plan->capacity);
+    plan->shards = shard_count(cut);
+    plan->group = min_int(largest_shard(cut), MAX_GROUP);
     make_stages(plan);
     plan->defers_learning = plan->request.threads > 1 && plan->stages[1].kind == STAGE_CONV;
     Stage *end = plan->stages + plan->stage_count;

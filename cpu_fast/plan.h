@@ -5,6 +5,7 @@
 // the whole batch, and so end a run.
 #pragma once
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -13,8 +14,8 @@
 #include "model/backend.h"
 
 enum {
-    FEW_THREADS = 4,   // up to this many cut a batch alike, and so give the same bits
-    EQUAL_SHARDS = 16, // that cut
+    FEW_THREADS = 4,  // up to this many cut a batch alike, and so give the same bits
+    EQUAL_PARTS = 16, // that cut
     MAX_STAGES = 2 * MAX_LAYERS + 2,
     PANEL = 64, // a dense layer's weights come in blocks of this side
 };
@@ -128,6 +129,16 @@ typedef struct {
     };
 } Stage;
 
+typedef struct {
+    int images, parts, shards_a_part;
+} Cut;
+
+// The shards of a part add to its gradient one after another, stage by stage.
+typedef struct {
+    float *gradient;               // [sharded_count]
+    atomic_uint turns[MAX_STAGES]; // which of them is next
+} Part;
+
 struct Plan {
     PlanRequest request;
     const Kernels *kernels;
@@ -143,12 +154,12 @@ struct Plan {
     Tensor tensors[MAX_STAGES];
 
     // Weights and the optimiser's slots, in this backend's layouts. First come `sharded_count`
-    // whose gradient is summed for each shard apart; the large dense layers' follow.
+    // whose gradient is summed for each part apart; the large dense layers' follow.
     float *vectors[3], *statistics;
     size_t vector_count, sharded_count;
-    float *shard_gradients; // [shards][sharded_count]
-    float *gradient;        // [vector_count], only if it is summed over ranks before the update
-    _Atomic bool diverged;  // some weight is not finite
+    Part *parts;           // their gradients follow one another
+    float *gradient;       // [vector_count], only if it is summed over ranks before the update
+    _Atomic bool diverged; // some weight is not finite
 
     // For profiling: a clock or a counter, whose advance goes to Worker.spent.
     double (*meter)(void);
@@ -158,6 +169,7 @@ struct Plan {
     const Sample *samples;
     const uint8_t *pixels;
     int count;
+    Cut cut;
     float *losses, *logits;
     Sample *inference_samples;
 };
@@ -166,7 +178,8 @@ typedef struct {
     Plan *plan;
     Worker *worker;
     int shard, first, count; // `first` counts from the start of the batch
-    bool opens_shard;        // the shard's sums start with this group
+    Part *part;
+    bool opens_shard, opens_part; // its sums start with this group
 } Group;
 
 // One vector of the State on its way to or from the plan.
@@ -212,12 +225,8 @@ static inline float *image_gradient(const Group *group, const Tensor *tensor, in
     return scratch + image * size;
 }
 
-static inline float *shard_gradient(const Plan *plan, int shard) {
-    return plan->shard_gradients + shard * plan->sharded_count;
-}
-
-static inline int active_shards(const Plan *plan) {
-    return min_int(plan->shards, plan->count);
+static inline int shard_count(Cut cut) {
+    return cut.parts * cut.shards_a_part;
 }
 
 static inline bool is_dense(const Stage *stage) {
@@ -249,9 +258,10 @@ Status plan_lay_out(Plan *plan, Error *error);
 void *plan_take(Arena *arena, size_t count, size_t size);
 
 // shards.c
-int shard_count(const Plan *plan, int images);
-int largest_shard(const Plan *plan, int images);
-Range shard_images(const Plan *plan, int shard); // of the batch in hand
+int most_parts(int threads, int images); // in a batch of up to so many
+Cut cut_batch(int threads, int images);
+int largest_shard(Cut cut);
+Range shard_images(Cut cut, int shard);
 
 // step.c
 void plan_forward(Plan *plan);  // in training, the last run of stages goes backward too
@@ -294,7 +304,7 @@ void conv_stage_forward(const Stage *stage, const Group *group);
 void conv_stage_backward(const Stage *stage, const Group *group);
 
 // winograd.c. A pass covers `count` images from the group's `image` on. The filters' gradient
-// gathers in scratch from the call that `opens`, and winograd_close adds it to the shard's.
+// gathers in scratch from the call that `opens`, and winograd_close adds it to the part's.
 void winograd_choose(const Plan *plan, Conv *conv);
 void winograd_reserve(Plan *plan, Stage *stage, Arena *arena);
 void winograd_repack(const Plan *plan, const Stage *stage, Range outputs, Range inputs);

@@ -1,37 +1,36 @@
-// How a batch is cut into shards. The cut fixes the order of the sums, so it depends on the batch
-// and the number of threads alone.
+// How a batch is cut into parts, each with a gradient of its own, and parts into shards. The cut
+// fixes the order of the sums, so it depends on the batch and the number of threads alone.
 //
 // Cores differ in speed: some share their units with another thread, or are of a smaller kind. A
-// few threads have enough equal shards each to even that out. With more, each thread's part of the
-// batch is a long shard and then a short one, which a faster thread can take over. Equal shards
-// that short would cost more, since each has a gradient of its own and reads all the weights.
+// few threads have enough parts each to even that out, so a part is one shard. More threads have a
+// part each, since every gradient must be cleared and summed. It is a long shard and then a short
+// one, which a faster thread can take over. More shards would cost more, as each reads all weights.
 #include "cpu_fast/plan.h"
 
-enum { SHORT_DIVISOR = 4 }; // a short shard is this fraction of a thread's part
+enum { SHORT_DIVISOR = 4 }; // a short shard is this fraction of its part
 
-static bool cuts_long_and_short(const Plan *plan, int images) {
-    int threads = plan->request.threads;
-    return threads > FEW_THREADS && images >= SHORT_DIVISOR * threads;
+// A smaller batch can have more parts than a larger one.
+int most_parts(int threads, int images) {
+    return min_int(threads <= FEW_THREADS ? EQUAL_PARTS : 2 * threads, images);
 }
 
-static int long_shard(int part) {
-    return part - part / SHORT_DIVISOR;
+Cut cut_batch(int threads, int images) {
+    if (threads > FEW_THREADS && images >= SHORT_DIVISOR * threads)
+        return (Cut){images, .parts = threads, .shards_a_part = 2};
+    return (Cut){images, .parts = most_parts(threads, images), .shards_a_part = 1};
 }
 
-int shard_count(const Plan *plan, int images) {
-    int threads = plan->request.threads;
-    return min_int(threads > FEW_THREADS ? 2 * threads : EQUAL_SHARDS, images);
+static int long_shard(Cut cut, int part) {
+    return cut.shards_a_part == 1 ? part : part - part / SHORT_DIVISOR;
 }
 
-int largest_shard(const Plan *plan, int images) {
-    if (!cuts_long_and_short(plan, images)) return divide_up(images, shard_count(plan, images));
-    return long_shard(divide_up(images, plan->request.threads));
+int largest_shard(Cut cut) {
+    return long_shard(cut, divide_up(cut.images, cut.parts));
 }
 
-Range shard_images(const Plan *plan, int shard) {
-    if (!cuts_long_and_short(plan, plan->count))
-        return part_of(plan->count, shard, active_shards(plan));
-    Range part = part_of(plan->count, shard / 2, plan->request.threads);
-    int cut = long_shard(part.count);
-    return shard % 2 ? (Range){part.first + cut, part.count - cut} : (Range){part.first, cut};
+Range shard_images(Cut cut, int shard) {
+    Range part = part_of(cut.images, shard / cut.shards_a_part, cut.parts);
+    int length = long_shard(cut, part.count);
+    if (shard % cut.shards_a_part == 0) return (Range){part.first, length};
+    return (Range){part.first + length, part.count - length};
 }

@@ -1,5 +1,5 @@
 // A dense layer whose weights fit a core's cache, such as the one that gives the logits. Like a
-// convolution it works a group at a time and sums its gradient by shard, so no thread waits for it.
+// convolution it works a group at a time and sums its gradient by part, so no thread waits for it.
 // The weights are [outputs][inputs].
 #include "cpu_fast/plan.h"
 
@@ -35,7 +35,7 @@ void small_dense_backward(const Stage *stage, const Group *group) {
     const Dense *dense = &stage->dense;
     const Grid *in = &stage->in->grid, *out = &stage->out->grid;
     const float *gradient = image_gradient(group, stage->out, 0) + out->origin;
-    float *sums = shard_gradient(plan, group->shard);
+    float *sums = group->part->gradient;
     plan->kernels->multiply(&(Product){.rows = out->shape.channels,
                                        .depth = group->count,
                                        .width = dense->inputs,
@@ -46,9 +46,9 @@ void small_dense_backward(const Stage *stage, const Group *group) {
                                        .b_rows.stride = in->image,
                                        .c = sums + stage->weights,
                                        .c_rows.stride = dense->inputs,
-                                       .accumulate = !group->opens_shard});
+                                       .accumulate = !group->opens_part});
     if (stage->layer->bias_count) {
-        if (group->opens_shard) clear(sums + stage->bias, dense->outputs);
+        if (group->opens_part) clear(sums + stage->bias, dense->outputs);
         plan->kernels->add_rows(gradient, out->image, group->count, dense->outputs,
                                 sums + stage->bias);
     }

@@ -41,21 +41,46 @@ static void run_stage(const Group *group, int index, bool backward) {
     group->worker->spent[index][backward] += read_meter(group->plan) - start;
 }
 
+// A shard holds its part's gradient of a stage from its first group to its last.
+static void run_stage_in_turn(const Group *group, int index, bool closes_shard) {
+    const Plan *plan = group->plan;
+    StageKind kind = plan->stages[index].kind;
+    unsigned shards = (unsigned)plan->cut.shards_a_part, place = (unsigned)group->shard % shards;
+    bool shared = shards > 1 && (kind == STAGE_CONV || kind == STAGE_SMALL_DENSE);
+    atomic_uint *turn = &group->part->turns[index];
+    if (shared) team_await_turn(plan->team, turn, place);
+    run_stage(group, index, true);
+    if (shared && closes_shard) team_pass_turn(plan->team, turn, (place + 1) % shards);
+}
+
 static void run_shard(void *context, int shard, int thread) {
     const Run *run = context;
     Plan *plan = run->plan;
-    Range images = shard_images(plan, shard);
+    Range images = shard_images(plan->cut, shard);
     int first = images.first, end = first + images.count;
-    Group group = {plan, &plan->workers[thread], shard, .first = first, .opens_shard = true};
+    Group group = {.plan = plan,
+                   .worker = &plan->workers[thread],
+                   .shard = shard,
+                   .first = first,
+                   .part = &plan->parts[shard / plan->cut.shards_a_part],
+                   .opens_shard = true,
+                   .opens_part = shard % plan->cut.shards_a_part == 0};
     for (int groups = divide_up(end - first, plan->group); groups > 0; groups--) {
         group.count = divide_up(end - group.first, groups);
         for (int i = run->first; run->forward && i < run->end; i++)
             run_stage(&group, i, false);
         for (int i = run->end - 1; run->backward && i >= run->first; i--)
-            run_stage(&group, i, true);
+            run_stage_in_turn(&group, i, groups == 1);
         group.first += group.count;
-        group.opens_shard = false;
+        group.opens_shard = group.opens_part = false;
     }
+}
+
+// A part of several shards is one thread's share of the tasks.
+static void run_shards(Run *run, Tasks filler) {
+    Cut cut = run->plan->cut;
+    Tasks shards = {shard_count(cut), run_shard, run, .in_order = cut.shards_a_part > 1};
+    team_run_filled(run->plan->team, shards, filler);
 }
 
 static bool starts_run(const Plan *plan, int index) {
@@ -64,6 +89,7 @@ static bool starts_run(const Plan *plan, int index) {
 }
 
 void plan_forward(Plan *plan) {
+    plan->cut = cut_batch(plan->request.threads, plan->count);
     for (Run run = {plan, .forward = true}; run.end < plan->stage_count; run.first = run.end) {
         do
             run.end++;
@@ -74,7 +100,7 @@ void plan_forward(Plan *plan) {
         if (stage->kind == STAGE_NORM) norm_prepare_forward(plan, stage);
         charge_all(plan, run.first, false, start);
         run.backward = plan->step && run.end == plan->stage_count;
-        team_run(plan->team, active_shards(plan), run_shard, &run);
+        run_shards(&run, (Tasks){0});
     }
 }
 
@@ -88,7 +114,7 @@ void plan_backward(Plan *plan) {
         bool done = run.end == plan->stage_count; // on the way forward
         Tasks filler = run.first == 0 ? dense_deferred_learning(plan) : (Tasks){0};
         if (!done && (stage->kind != STAGE_DENSE || run.end - run.first > 1))
-            team_run_filled(plan->team, (Tasks){active_shards(plan), run_shard, &run}, filler);
+            run_shards(&run, filler);
         double start = read_meter(plan);
         if (stage->kind == STAGE_DENSE) dense_stage_backward(plan, stage);
         if (stage->kind == STAGE_NORM) norm_prepare_backward(plan, stage);

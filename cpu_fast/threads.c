@@ -3,8 +3,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdatomic.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +17,7 @@ enum { SPINS = 200, APART = 128, STACK_BYTES = 1 << 20 };
 enum { CORE_CHECKS = 32 }; // rounds after waking in which a thread may look for a core of its own
 enum { SETS = 2 };         // of tasks in a round: the main ones and the filler
 #define YIELDING_SECONDS 2e-3
+#define IN_ORDER (UINT64_C(1) << 63) // in a share
 
 typedef struct {
     _Atomic uint64_t shares[SETS]; // the tasks not yet taken: the first << 32 | the end
@@ -92,22 +91,38 @@ static bool await_change(Team *team, atomic_uint *counter, unsigned seen) {
     return true;
 }
 
-static void announce(Team *team, atomic_uint *counter) {
-    ++*counter;
+static void wake_sleepers(Team *team) {
     if (team->sleepers == 0) return;
     pthread_mutex_lock(&team->lock);
     pthread_cond_broadcast(&team->changed);
     pthread_mutex_unlock(&team->lock);
 }
 
-// The owner takes from the front and a helper from the back. Returns -1 if none is left.
+static void announce(Team *team, atomic_uint *counter) {
+    ++*counter;
+    wake_sleepers(team);
+}
+
+void team_await_turn(Team *team, atomic_uint *turn, unsigned mine) {
+    for (unsigned seen; (seen = *turn) != mine;)
+        await_change(team, turn, seen);
+}
+
+void team_pass_turn(Team *team, atomic_uint *turn, unsigned next) {
+    *turn = next;
+    wake_sleepers(team);
+}
+
+// The owner takes from the front, and a helper from the back unless the share is IN_ORDER. Returns
+// -1 if none is left.
 static int take_task(_Atomic uint64_t *left, bool owner) {
     uint64_t share = *left;
     for (;;) {
-        int first = (int)(share >> 32), end = (int)(uint32_t)share;
+        int first = (int)((share & ~IN_ORDER) >> 32), end = (int)(uint32_t)share;
         if (first >= end) return -1;
-        uint64_t rest = owner ? share + (UINT64_C(1) << 32) : share - 1;
-        if (atomic_compare_exchange_weak(left, &share, rest)) return owner ? first : end - 1;
+        bool front = owner || (share & IN_ORDER);
+        uint64_t rest = front ? share + (UINT64_C(1) << 32) : share - 1;
+        if (atomic_compare_exchange_weak(left, &share, rest)) return front ? first : end - 1;
     }
 }
 
@@ -178,8 +193,8 @@ void team_run_filled(Team *team, Tasks main_tasks, Tasks filler) {
         for (int set = 0; set < SETS; set++) {
             uint64_t first = (sets[set].count * i + size - 1) / size;
             uint64_t end = (sets[set].count * (i + 1) + size - 1) / size;
-            atomic_store_explicit(&team->members[i].shares[set], first << 32 | end,
-                                  memory_order_release);
+            uint64_t share = (sets[set].in_order ? IN_ORDER : 0) | first << 32 | end;
+            atomic_store_explicit(&team->members[i].shares[set], share, memory_order_release);
         }
     announce(team, &team->rounds_begun);
     work(team, 0, ended);
@@ -187,7 +202,7 @@ void team_run_filled(Team *team, Tasks main_tasks, Tasks filler) {
 }
 
 void team_run(Team *team, int count, TaskFunction *function, void *context) {
-    team_run_filled(team, (Tasks){count, function, context}, (Tasks){0});
+    team_run_filled(team, (Tasks){count, function, .context = context}, (Tasks){0});
 }
 
 // Returns 0 or an error number.

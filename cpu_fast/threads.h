@@ -1,6 +1,8 @@
 // A team of threads that runs numbered tasks. The caller is thread 0.
 #pragma once
 
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -20,11 +22,17 @@ typedef struct {
     int count;
     TaskFunction *function;
     void *context;
+    bool in_order; // no task begins before the earlier ones of its share, so it may wait for them
 } Tasks;
 
 // Runs both sets, which must not depend on each other. A thread turns to the filler when all the
 // main tasks are taken, so short tasks there use the time that it would wait for the long ones.
 void team_run_filled(Team *team, Tasks main_tasks, Tasks filler);
+
+// For tasks that use something one after another. All that was written before a turn was passed is
+// visible to the task that waited for it.
+void team_await_turn(Team *team, atomic_uint *turn, unsigned mine);
+void team_pass_turn(Team *team, atomic_uint *turn, unsigned next);
 
 // Makes this thread treat denormal numbers as zero, and returns the mode to restore. Optimiser
 // state decays into that range, where arithmetic can take a hundred times as long.

@@ -1,4 +1,4 @@
-// The end of a step: gradients are summed over the shards and the ranks, and the weights change.
+// The end of a step: gradients are summed over the parts and the ranks, and the weights change.
 #include "cpu_fast/plan.h"
 
 enum { PIECE = 1024, REPACK_SIDE = 16 }; // weights to update in a task; channels to repack
@@ -25,14 +25,14 @@ static int piece_length(size_t floats, size_t offset) {
     return floats - offset < PIECE ? (int)(floats - offset) : PIECE;
 }
 
-static void sum_shards(void *context, int piece, int thread) {
+static void sum_parts(void *context, int piece, int thread) {
     (void)thread;
     Plan *plan = context;
     size_t offset = (size_t)piece * PIECE;
     int count = piece_length(plan->sharded_count, offset);
     _Alignas(64) float gradient[PIECE] = {0};
-    plan->kernels->add_rows(plan->shard_gradients + offset, (ptrdiff_t)plan->sharded_count,
-                            active_shards(plan), count, gradient);
+    plan->kernels->add_rows(plan->parts[0].gradient + offset, (ptrdiff_t)plan->sharded_count,
+                            plan->cut.parts, count, gradient);
     plan_deliver(plan, offset, count, gradient);
 }
 
@@ -73,7 +73,7 @@ void plan_repack(Plan *plan) {
 // The vectors' layout depends on the network and the kernel set alone, so the ranks agree on it.
 Status plan_update(Plan *plan, float share, Error *error) {
     double start = read_meter(plan);
-    team_run(plan->team, piece_count(plan->sharded_count), sum_shards, plan);
+    team_run(plan->team, piece_count(plan->sharded_count), sum_parts, plan);
     if (plan->request.exchange) {
         TRY(plan->request.exchange->sum(share, plan->gradient, plan->vector_count, error));
         team_run(plan->team, piece_count(plan->vector_count), update_exchanged, plan);

@@ -87,6 +87,10 @@ static void transform_filters(const Plan *plan, const Conv *conv, int direction,
                               int first_row, Range columns) {
     Planes planes = filter_panel(conv, direction, columns.first - columns.first % conv->panel);
     planes.data += first_row * planes.row + columns.first % conv->panel;
+    // Stores alone would wait for these scattered lines nearly one at a time.
+    for (int row = 0; row < filters.count; row++)
+        for (int plane = 0; plane < plane_count(conv->tile); plane++)
+            __builtin_prefetch(planes.data + row * planes.row + plane * planes.plane, 1);
     plan->kernels->winograd(TRANSFORM_FILTER, conv->tile, &filters, &planes, columns.count);
 }
 
@@ -204,7 +208,7 @@ void winograd_backward(const Stage *stage, const Group *group, int image, int co
 
 void winograd_close(const Stage *stage, const Group *group) {
     const Conv *conv = &stage->conv;
-    float *gradient = shard_gradient(group->plan, group->shard) + stage->weights;
+    float *gradient = group->part->gradient + stage->weights;
     Squares filters = filters_at(conv, gradient, conv->outputs);
     Planes planes = filter_gradient(conv, group);
     group->plan->kernels->winograd(TRANSFORM_FILTER_ADJOINT, conv->tile, &filters, &planes,

@@ -1,6 +1,7 @@
 cpu_kernel_set(wide -Wno-psabi -O1)
 unit_test(cpu_kernels epochal_cpu_fast epochal_kernels_wide)
 unit_test(cpu_backend epochal_cpu_fast epochal_kernels_wide epochal_verify)
+unit_test(cpu_threads epochal_cpu_fast)
 unit_test(cpu_exchange epochal_cpu_fast epochal_verify)
 
 # A benchmark, so no test runs it.

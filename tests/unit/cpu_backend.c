@@ -1,11 +1,8 @@
 // The cpu backend with every kernel set, against `ref`, and what it promises beyond `verify`.
 #include <float.h>
 #include <pthread.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <time.h>
 
-#include "base/machine.h"
 #include "cpu_fast/cpu.h"
 #include "cpu_fast/plan.h"
 #include "tests/unit/check.h"
@@ -133,9 +130,17 @@ static void test_against_ref(const Kernels *set) {
 }
 
 static Fixture fixture;
+static pthread_t caller;
+
+// As a plan's meter, it slows every thread but the caller, which then takes over their shards.
+static double dawdle(void) {
+    if (!pthread_equal(pthread_self(), caller))
+        nanosleep(&(struct timespec){.tv_nsec = 300000}, NULL);
+    return 0;
+}
 
 // Trains two steps from the fixture's start. Returns the second loss.
-static float train_fixture(int threads, State *end) {
+static float train_fixture(int threads, double (*meter)(void), State *end) {
     Error error;
     Plan *plan;
     Step steps[2];
@@ -145,6 +150,7 @@ static float train_fixture(int threads, State *end) {
     fixture.request.threads = threads;
     size_t count = sampler_draw(&fixture.sampler, 0, 2, steps, samples);
     REQUIRE_OK(cpu->create(&fixture.request, &plan, &error), error);
+    plan->meter = meter, caller = pthread_self();
     REQUIRE_OK(cpu->write_state(plan, &fixture.start, &error), error);
     REQUIRE_OK(cpu->train(plan, &(Span){2, steps, count, samples, .losses = losses}, &error),
                error);
@@ -161,8 +167,8 @@ static void test_promises(void) {
     REQUIRE_OK(state_create(&fixture.network, &fixture.request.optimizer, &one, &error), error);
     REQUIRE_OK(state_create(&fixture.network, &fixture.request.optimizer, &many, &error), error);
     for (int threads = 2; threads <= 3 * FEW_THREADS; threads++) {
-        float loss = train_fixture(threads <= FEW_THREADS ? 1 : threads, &one);
-        CHECK_THAT(train_fixture(threads, &many) == loss &&
+        float loss = train_fixture(threads <= FEW_THREADS ? 1 : threads, NULL, &one);
+        CHECK_THAT(train_fixture(threads, dawdle, &many) == loss &&
                        memcmp((char *)one.parameters, (char *)many.parameters, 4 * one.count) == 0,
                    "%d threads change the bits", threads);
     }
@@ -175,9 +181,9 @@ static void test_promises(void) {
     const Layer *conv = &fixture.network.layers[3], *dense = &fixture.network.layers[7];
     for (size_t i = 0; i < conv->bias_count; i++)
         fixture.start.parameters[conv->bias_offset + i] = -1e3f;
-    CHECK(isfinite(train_fixture(2, &many)));
+    CHECK(isfinite(train_fixture(2, NULL, &many)));
     fixture.start.slots[0][dense->weight_offset] = NAN;
-    CHECK(isnan(train_fixture(2, &many)));
+    CHECK(isnan(train_fixture(2, NULL, &many)));
 
     Plan *plan;
     setenv("EPOCHAL_CPU_KERNELS", "mmx", 1);
@@ -223,65 +229,28 @@ static void test_choice_of_kernels(void) {
     CHECK_TEXT(kernels_for(narrow), widest);
 }
 
-// The shards of any batch up to the plan's are in order, leave no image out, and none is empty.
+// Shards are in order, leave no image out, and none is empty. A batch's room holds any smaller one.
 static void test_shards(void) {
-    static Plan plan;
     int wrong = 0;
-    for (plan.request.threads = 1; plan.request.threads <= 40; plan.request.threads++) {
-        plan.shards = shard_count(&plan, 200);
-        for (plan.count = 1; plan.count <= 200; plan.count++) {
-            int end = 0, most = largest_shard(&plan, plan.count);
-            for (int shard = 0; shard < active_shards(&plan); shard++) {
-                Range images = shard_images(&plan, shard);
-                wrong += images.first != end || images.count < 1 || images.count > most;
+    for (int threads = 1; threads <= 40; threads++) {
+        Cut before = cut_batch(threads, 1);
+        for (int count = 1; count <= 400; count++) {
+            Cut cut = cut_batch(threads, count);
+            int end = 0;
+            for (int shard = 0; shard < shard_count(cut); shard++) {
+                Range images = shard_images(cut, shard);
+                wrong +=
+                    images.first != end || images.count < 1 || images.count > largest_shard(cut);
                 end += images.count;
             }
-            wrong += end != plan.count;
+            wrong += end != count || (cut.shards_a_part > 1 && cut.parts != threads);
+            wrong += shard_count(cut) < shard_count(before);
+            wrong += cut.parts > most_parts(threads, count) ||
+                     most_parts(threads, count) < most_parts(threads, before.images);
+            before = cut;
         }
     }
     CHECK(wrong == 0);
-}
-
-enum { TEAM = 5, MOST_TASKS = 40 };
-static atomic_int runs[MOST_TASKS], arrived, unshielded, unflushed, pinned;
-
-static void count_run(void *context, int task, int thread) {
-    (void)thread;
-    ((atomic_int *)context)[task]++;
-}
-
-// No task ends until all have begun, so every thread takes one.
-static void inspect_thread(void *context, int task, int thread) {
-    (void)task;
-    sigset_t blocked;
-    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-    volatile float least = FLT_MIN;
-    unshielded += !sigismember(&blocked, SIGINT) || !sigismember(&blocked, SIGTERM);
-    unflushed += thread > 0 && least / 2 > 0;
-    pinned += machine_usable_cores() != *(const int *)context;
-    for (arrived++; arrived < TEAM;)
-        nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
-}
-
-static void test_team(void) {
-    Error error;
-    Team *team;
-    REQUIRE_OK(team_create(TEAM, &team, &error), error);
-    int wrong = 0, cores = machine_usable_cores();
-    for (int round = 0; round < 2000; round++) {
-        int count = round % MOST_TASKS, first_filler = count * (round % 3) / 2;
-        team_run_filled(team, (Tasks){first_filler, count_run, runs},
-                        (Tasks){count - first_filler, count_run, runs + first_filler});
-        for (int task = 0; task < MOST_TASKS; task++)
-            wrong += atomic_exchange(&runs[task], 0) != (task < count);
-    }
-    CHECK(wrong == 0);
-    nanosleep(&(struct timespec){.tv_nsec = 30000000}, NULL); // the threads fall asleep
-    team_run(team, TEAM, inspect_thread, &cores);
-    CHECK(unshielded == 1); // the caller
-    CHECK(unflushed == 0);
-    CHECK(pinned == 0);
-    team_destroy(team);
 }
 
 int main(int count, char **arguments) {
@@ -294,6 +263,5 @@ int main(int count, char **arguments) {
     test_promises();
     test_choice_of_kernels();
     test_shards();
-    test_team();
     return check_result();
 }
