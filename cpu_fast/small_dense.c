@@ -1,5 +1,5 @@
 // A dense layer whose weights fit a core's cache, such as the one that gives the logits. Like a
-// convolution it works a group at a time and sums its gradient by part, so no thread waits for it.
+// convolution it works a group at a time and sums its gradient by part, so it ends no run.
 // The weights are [outputs][inputs].
 #include "cpu_fast/plan.h"
 
