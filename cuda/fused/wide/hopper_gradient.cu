@@ -9,8 +9,6 @@
 // warpgroups owns three strips: of a 3x3 kernel one row, whose strips are the same copy, shifted.
 // A warp owns 16 target channels. One thread of a thirteenth warp issues the copies.
 #include "cuda/fused/wide/hopper_part.cuh"
-#include "cuda/fused/wide/kernels.h"
-#include "cuda/fused/wide/launch.cuh"
 #include "cuda/fused/wide/tensor_map.h"
 
 namespace {
@@ -59,41 +57,38 @@ template <int COPIES> DEVICE void load_boxes(const GradientJob &job) {
 
 // --- The main loop
 
-template <int CHUNK>
-DEVICE void multiply_boxes(const GradientJob &job, int warpgroup, WarpgroupSums &sums) {
-    const GradientTiling &tiling = job.tiling;
-    const Strip strip = strip_of(job, Share(tiling).first_strip + warpgroup * SHARED_TAPS);
-    const Operand targets(2 * TILE_CHANNELS, 0);
-    const Operand sources = Operand(2 * CHUNK, tiling.strip_step) +
-                            (tiling.target_bytes + warpgroup * tiling.warpgroup_step);
-    const int depth = uniform(box_pixels(tiling.cover.box) / WGMMA_DEPTH);
-    Ring ring = ring_for_warp(tiling.ring);
-    for (Walk walk(tiling); walk.boxes_left > 0; walk.advance(tiling)) {
-        Operand target = targets + ring.at(), source = sources + ring.at();
-        const int steps = uniform(is_needed(job, strip, walk.top) ? depth : 0);
-        ring.await_full();
-#pragma unroll 1
-        for (int k = 0; k < steps; k++) {
-            begin_products();
-            multiply_async<SHARED_TAPS * CHUNK, true, true>(sums, target.bits(), source.bits());
-            commit_products();
-            target = target + WGMMA_DEPTH * 2 * TILE_CHANNELS;
-            source = source + WGMMA_DEPTH * 2 * CHUNK;
-        }
-        await_products<0>(); // the other warpgroups keep the tensor cores busy
-        ring.release(ring.stage);
-        ring.advance();
+struct DenseLoop {
+    static DEVICE int channel_of(int row, int half) {
+        return row + 8 * half;
     }
-    pin(sums);
-}
 
-template <int CHUNK> DEVICE void compute_part(const GradientJob &job, int warpgroup) {
-    WarpgroupSums sums;
-    clear(sums);
-    multiply_boxes<CHUNK>(job, warpgroup, sums);
-    const int row = threadIdx.x % 32 / 4;
-    store_part<CHUNK>(job, warpgroup, sums, row, row + 8);
-}
+    template <int CHUNK>
+    static DEVICE void multiply(const GradientJob &job, int warpgroup, WarpgroupSums &sums) {
+        const GradientTiling &tiling = job.tiling;
+        const Strip strip = strip_of(job, Share(tiling).first_strip + warpgroup * SHARED_TAPS);
+        const Operand targets(2 * TILE_CHANNELS, 0);
+        const Operand sources = Operand(2 * CHUNK, tiling.strip_step) +
+                                (tiling.target_bytes + warpgroup * tiling.warpgroup_step);
+        const int depth = uniform(box_pixels(tiling.cover.box) / WGMMA_DEPTH);
+        Ring ring = ring_for_warp(tiling.ring);
+        for (Walk walk(tiling); walk.boxes_left > 0; walk.advance(tiling)) {
+            Operand target = targets + ring.at(), source = sources + ring.at();
+            const int steps = uniform(is_needed(job, strip, walk.top) ? depth : 0);
+            ring.await_full();
+#pragma unroll 1
+            for (int k = 0; k < steps; k++) {
+                begin_products();
+                multiply_async<SHARED_TAPS * CHUNK, true, true>(sums, target.bits(), source.bits());
+                commit_products();
+                target = target + WGMMA_DEPTH * 2 * TILE_CHANNELS;
+                source = source + WGMMA_DEPTH * 2 * CHUNK;
+            }
+            await_products<0>(); // the other warpgroups keep the tensor cores busy
+            ring.release(ring.stage);
+            ring.advance();
+        }
+    }
+};
 
 #endif
 
@@ -109,11 +104,11 @@ __global__ void __launch_bounds__(THREADS, 1)
         else
             load_boxes<BLOCK_STRIPS>(job);
     } else if (job.tiling.chunk == 16) {
-        compute_part<16>(job, warpgroup);
+        compute_part<DenseLoop, 16>(job, warpgroup);
     } else if (job.tiling.chunk == 32) {
-        compute_part<32>(job, warpgroup);
+        compute_part<DenseLoop, 32>(job, warpgroup);
     } else {
-        compute_part<64>(job, warpgroup);
+        compute_part<DenseLoop, 64>(job, warpgroup);
     }
 #endif
 }
@@ -133,6 +128,5 @@ cudaError_t launch_hopper_gradient(const Queue *queue, const Problem *problem,
         code =
             map_pixels(&job.target, &problem->target, targets, tiling->cover.box, TILE_CHANNELS, 1);
     if (code != cudaSuccess) return code;
-    Blocks blocks = {tiling->channel_tiles * tiling->strip_tiles, tiling->parts};
-    return launch(queue, hopper_gradient, blocks, THREADS, tiling->shared_bytes, job);
+    return launch_parts(queue, hopper_gradient, THREADS, job);
 }

@@ -1,8 +1,9 @@
 // What Hopper's two kernels for the weights' gradient share: which channels, strips and boxes a
-// block has, and how it stores its part.
+// block has, how it stores its part, and the launch.
 #pragma once
 
 #include "cuda/fused/wide/hopper_ring.cuh"
+#include "cuda/fused/wide/launch.cuh"
 
 constexpr int COPIER = GRADIENT_WARPGROUPS * WARPGROUP; // the first thread of the warp that copies
 
@@ -12,6 +13,13 @@ struct GradientJob {
     GradientTiling tiling;
     float *parts; // [parts, weights]
 };
+
+inline cudaError_t launch_parts(const Queue *queue, void (*kernel)(GradientJob), int threads,
+                                const GradientJob &job) {
+    const GradientTiling &tiling = job.tiling;
+    const Blocks blocks = {tiling.channel_tiles * tiling.strip_tiles, tiling.parts};
+    return launch(queue, kernel, blocks, threads, tiling.shared_bytes, job);
+}
 
 #if HOPPER_CODE
 
@@ -75,17 +83,8 @@ DEVICE void begin_part(const GradientJob &job) {
     release_next_kernel();
 }
 
-DEVICE void clear(WarpgroupSums &sums) {
-#pragma unroll
-    for (int i = 0; i < COUNT_OF(sums.at); i++)
-        sums.at[i] = 0;
-    pin(sums);
-}
-
-// `first` and `second` are which of its warp's 16 channels a thread's two rows of sums are.
-template <int CHUNK>
-DEVICE void store_part(const GradientJob &job, int warpgroup, const WarpgroupSums &sums, int first,
-                       int second) {
+template <int CHUNK, typename Loop>
+DEVICE void store_part(const GradientJob &job, int warpgroup, const WarpgroupSums &sums) {
     const Problem &problem = job.problem;
     const Share share(job.tiling);
     const int lane = threadIdx.x % 32, sources = problem.source.channels;
@@ -96,8 +95,8 @@ DEVICE void store_part(const GradientJob &job, int warpgroup, const WarpgroupSum
         const int tap = strip.row * problem.x.kernel + strip.column;
 #pragma unroll
         for (int half = 0; half < 2; half++) {
-            int target =
-                share.channel + threadIdx.x % WARPGROUP / 32 * 16 + (half ? second : first);
+            int target = share.channel + threadIdx.x % WARPGROUP / 32 * 16 +
+                         Loop::channel_of(lane / 4, half);
             if (!strip.exists || target >= problem.target.channels) continue;
             float *row = part + ((size_t)target * tap_count(&problem) + tap) * sources;
 #pragma unroll
@@ -109,6 +108,18 @@ DEVICE void store_part(const GradientJob &job, int warpgroup, const WarpgroupSum
             }
         }
     }
+}
+
+// All of a warpgroup's work. A Loop has multiply(), which goes through the part's boxes, and
+// channel_of(), which says which of its warp's 16 channels lies in row `row` + 8 `half` of the
+// sums.
+template <typename Loop, int CHUNK>
+DEVICE void compute_part(const GradientJob &job, int warpgroup) {
+    WarpgroupSums sums = {};
+    pin(sums);
+    Loop::template multiply<CHUNK>(job, warpgroup, sums);
+    pin(sums);
+    store_part<CHUNK, Loop>(job, warpgroup, sums);
 }
 
 #endif

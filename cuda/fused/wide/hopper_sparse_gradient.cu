@@ -14,8 +14,6 @@
 // are zeros. Blocks, warpgroups and warps own what they do in hopper_gradient.cu; a thread brings
 // two neighbouring channels of four windows.
 #include "cuda/fused/wide/hopper_part.cuh"
-#include "cuda/fused/wide/kernels.h"
-#include "cuda/fused/wide/launch.cuh"
 #include "cuda/fused/wide/tensor_map.h"
 
 namespace {
@@ -91,60 +89,59 @@ struct Windows {
     }
 };
 
-// A product takes four runs of eight pixels: side by side if the box has one image, else one from
-// each of its four images.
-template <int CHUNK>
-DEVICE void multiply_boxes(const GradientJob &job, int warpgroup, WarpgroupSums &sums) {
-    constexpr int PIXEL_BYTES = 2 * CHUNK;
-    const GradientTiling &tiling = job.tiling;
-    const Box &box = tiling.cover.box;
-    const int columns = box.images == 1 ? 32 : 8, row_bytes = box.width * PIXEL_BYTES;
-    const int run_pixels = box.images == 1 ? 8 : box.width * (box.height + 2);
-    const int run_windows = box.images == 1 ? 4 : box.width * box.height / 4;
-    const Operand sources = Operand(PIXEL_BYTES, PIXEL_BYTES, run_pixels) + warpgroup * row_bytes;
-
-    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32 % WARPGROUP_WARPS;
-    auto window = [&](int number) { return number / 4 * run_windows + number % 4; };
-    const int own_values =
-        tiling.copy_bytes + window(lane % 4 * 2) * WINDOW_BYTES + 32 * warp + lane / 4 * 4;
-    const int own_routes =
-        tiling.copy_bytes + tiling.target_bytes + window(lane % 16) * ROUTE_BYTES + 16 * warp;
-    Ring ring = ring_for_warp(tiling.ring);
-    for (Walk walk(tiling); walk.boxes_left > 0; walk.advance(tiling)) {
-        Operand source = sources + ring.at();
-        int values = ring.at() + own_values, routes = ring.at() + own_routes;
-        const int rows = uniform(min_int(box.height, job.problem.y.targets - walk.top));
-        ring.await_full();
-#pragma unroll 1
-        for (int row = 0; row < rows; row += 2, source = source + row_bytes)
-#pragma unroll 1
-            for (int column = 0; column < box.width; column += columns) {
-                Windows windows(values, values + window(8) * WINDOW_BYTES, routes);
-                pin(windows.rows[0]);
-                pin(windows.rows[1]);
-                begin_products();
-                multiply_sparse_async<SHARED_TAPS * CHUNK>(sums, windows.rows[0], source.bits());
-                multiply_sparse_async<SHARED_TAPS * CHUNK>(sums, windows.rows[1],
-                                                           (source + row_bytes).bits());
-                commit_products();
-                source = source + columns * PIXEL_BYTES;
-                values += columns / 2 * WINDOW_BYTES;
-                routes += columns / 2 * ROUTE_BYTES;
-                await_products<0>(); // the other warpgroups keep the tensor cores busy
-            }
-        ring.release(ring.stage);
-        ring.advance();
+struct SparseLoop {
+    static DEVICE int channel_of(int row, int half) {
+        return 2 * row + half;
     }
-    pin(sums);
-}
 
-template <int CHUNK> DEVICE void compute_part(const GradientJob &job, int warpgroup) {
-    WarpgroupSums sums;
-    clear(sums);
-    multiply_boxes<CHUNK>(job, warpgroup, sums);
-    const int channel = threadIdx.x % 32 / 4 * 2;
-    store_part<CHUNK>(job, warpgroup, sums, channel, channel + 1);
-}
+    // A product takes four runs of eight pixels: side by side if the box has one image, else one
+    // from each of its four images.
+    template <int CHUNK>
+    static DEVICE void multiply(const GradientJob &job, int warpgroup, WarpgroupSums &sums) {
+        constexpr int PIXEL_BYTES = 2 * CHUNK;
+        const GradientTiling &tiling = job.tiling;
+        const Box &box = tiling.cover.box;
+        const int columns = box.images == 1 ? 32 : 8, row_bytes = box.width * PIXEL_BYTES;
+        const int run_pixels = box.images == 1 ? 8 : box.width * (box.height + 2);
+        const int run_windows = box.images == 1 ? 4 : box.width * box.height / 4;
+        const Operand sources =
+            Operand(PIXEL_BYTES, PIXEL_BYTES, run_pixels) + warpgroup * row_bytes;
+
+        const int lane = threadIdx.x % 32, warp = threadIdx.x / 32 % WARPGROUP_WARPS;
+        auto window = [&](int number) { return number / 4 * run_windows + number % 4; };
+        const int own_values =
+            tiling.copy_bytes + window(lane % 4 * 2) * WINDOW_BYTES + 32 * warp + lane / 4 * 4;
+        const int own_routes =
+            tiling.copy_bytes + tiling.target_bytes + window(lane % 16) * ROUTE_BYTES + 16 * warp;
+        Ring ring = ring_for_warp(tiling.ring);
+        for (Walk walk(tiling); walk.boxes_left > 0; walk.advance(tiling)) {
+            Operand source = sources + ring.at();
+            int values = ring.at() + own_values, routes = ring.at() + own_routes;
+            const int rows = uniform(min_int(box.height, job.problem.y.targets - walk.top));
+            ring.await_full();
+#pragma unroll 1
+            for (int row = 0; row < rows; row += 2, source = source + row_bytes)
+#pragma unroll 1
+                for (int column = 0; column < box.width; column += columns) {
+                    Windows windows(values, values + window(8) * WINDOW_BYTES, routes);
+                    pin(windows.rows[0]);
+                    pin(windows.rows[1]);
+                    begin_products();
+                    multiply_sparse_async<SHARED_TAPS * CHUNK>(sums, windows.rows[0],
+                                                               source.bits());
+                    multiply_sparse_async<SHARED_TAPS * CHUNK>(sums, windows.rows[1],
+                                                               (source + row_bytes).bits());
+                    commit_products();
+                    source = source + columns * PIXEL_BYTES;
+                    values += columns / 2 * WINDOW_BYTES;
+                    routes += columns / 2 * ROUTE_BYTES;
+                    await_products<0>(); // the other warpgroups keep the tensor cores busy
+                }
+            ring.release(ring.stage);
+            ring.advance();
+        }
+    }
+};
 
 #endif
 
@@ -159,9 +156,9 @@ __global__ void __launch_bounds__(THREADS, 1)
     } else {
         grow_registers<152>();
         if (job.tiling.chunk == 32)
-            compute_part<32>(job, warpgroup);
+            compute_part<SparseLoop, 32>(job, warpgroup);
         else
-            compute_part<64>(job, warpgroup);
+            compute_part<SparseLoop, 64>(job, warpgroup);
     }
 #endif
 }
@@ -184,6 +181,5 @@ cudaError_t launch_hopper_sparse_gradient(const Queue *queue, const Problem *pro
     if (code == cudaSuccess)
         code = map_images(&job.routes, &routes, pooled, windows, TILE_CHANNELS / 2);
     if (code != cudaSuccess) return code;
-    Blocks blocks = {tiling->channel_tiles * tiling->strip_tiles, tiling->parts};
-    return launch(queue, hopper_sparse_gradient, blocks, THREADS, tiling->shared_bytes, job);
+    return launch_parts(queue, hopper_sparse_gradient, THREADS, job);
 }
