@@ -23,6 +23,8 @@ constexpr int THREADS = 3 * WARPGROUP;
 // Named meetings. Each is followed by the second warpgroup's.
 enum { TURN_TO_MULTIPLY = 1, TURN_TO_STORE = 3, STAGED = 5 };
 
+enum { STAYING_WEIGHTS, MOMENTS }; // the spare barriers
+
 // --- Loading
 
 // A stage holds its taps' weights, unless they stay, and then the source.
@@ -92,7 +94,7 @@ template <bool BACKWARD> DEVICE void load_staying_weights(const CorrelationJob &
     const CorrelationTiling &tiling = job.tiling;
     Tile tile = tile_of<BACKWARD>(job, 0);
     tile.rows = {0, tile.down.count};
-    const uint32_t barrier = Ring{tiling.ring}.spare_barrier();
+    const uint32_t barrier = Ring{tiling.ring}.spare_barrier(STAYING_WEIGHTS);
     barrier_arrive_expecting(barrier, tiling.ring.at);
     int at = 0;
     for_each_stage(tiling, tile, [&](int row, int channel, int column) {
@@ -283,7 +285,7 @@ template <bool BACKWARD> DEVICE void compute_tiles(const CorrelationJob &job, in
         for (int i = 0; i < COUNT_OF(sums.at); i++)
             sums.at[i] = BACKWARD ? 0 : biases[i / 2 % 2];
         pin(sums);
-        if (own < 2 && tiling.weights_stay) barrier_await(ring.spare_barrier(), 0);
+        if (own < 2 && tiling.weights_stay) barrier_await(ring.spare_barrier(STAYING_WEIGHTS), 0);
 
         if (follows) meet(TURN_TO_MULTIPLY + warpgroup, 2 * WARPGROUP);
         multiply(tiling, course, ring, sums);
@@ -295,7 +297,7 @@ template <bool BACKWARD> DEVICE void compute_tiles(const CorrelationJob &job, in
         finisher.store(course.leg.destination);
         if (leads) pass_by(TURN_TO_STORE + other, 2 * WARPGROUP);
     }
-    if (job.problem.finish.moments) finisher.store_moments();
+    if (job.problem.finish.moments) finisher.store_moments(ring.spare_barrier(MOMENTS));
 }
 
 #endif
@@ -307,7 +309,10 @@ __global__ void __launch_bounds__(THREADS, 1)
     if (threadIdx.x == 2 * WARPGROUP) {
         prefetch_map(job.source);
         prefetch_map(job.weights);
-        Ring{job.tiling.ring}.create(job.tiling.weights_stay ? 1 : 2, WARPGROUP_WARPS);
+        const Ring ring = {job.tiling.ring};
+        barrier_create(ring.spare_barrier(STAYING_WEIGHTS), 1);
+        barrier_create(ring.spare_barrier(MOMENTS), Moments::THREADS);
+        ring.create(job.tiling.weights_stay ? 1 : 2, WARPGROUP_WARPS);
     }
     list_places<BACKWARD>(job);
     __syncthreads();
@@ -316,12 +321,10 @@ __global__ void __launch_bounds__(THREADS, 1)
     if (warpgroup == 2) {
         shrink_registers<56>();
         load_tiles<BACKWARD>(job);
-        if (job.problem.finish.moments) attend_moments();
     } else {
         grow_registers<224>();
         compute_tiles<BACKWARD>(job, warpgroup);
     }
-
 #endif
 }
 

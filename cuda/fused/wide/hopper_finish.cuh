@@ -72,12 +72,6 @@ template <bool BACKWARD> DEVICE void list_places(const CorrelationJob &job) {
     shared<Place>(job.tiling.places_at + PLACE_BYTES * threadIdx.x) = place;
 }
 
-// See store_moments().
-DEVICE void attend_moments() {
-    meet_block();
-    meet_block();
-}
-
 template <bool BACKWARD> struct Finisher {
     static constexpr int AT_ONCE = 4; // outputs in a thread's round, whose loads overlap
 
@@ -226,12 +220,15 @@ template <bool BACKWARD> struct Finisher {
             store_plainly<false, false>(destination);
     }
 
-    // Of both warpgroups, as the team's part. The copying warps come to these two meetings too.
-    DEVICE void store_moments() {
+    // Of both warpgroups, as the team's part. They meet at a barrier in memory, as racecheck
+    // follows that, and loses track of a named meeting in this kernel.
+    DEVICE void store_moments(uint32_t barrier) {
         if (BACKWARD && outputs) standardise(finish, own_channel(), moments);
-        meet_block(); // the staging area is free
+        barrier_arrive(barrier);
+        barrier_await(barrier, 0); // the staging area is free
         moments.publish(job.tiling.staging_at, octets);
-        meet_block();
+        barrier_arrive(barrier);
+        barrier_await(barrier, 1);
         Moments::store(job.problem, job.tiling.staging_at, octets, first_channel(), own_team());
     }
 };

@@ -75,13 +75,6 @@ DEVICE void pass_by(int name, int threads) {
     asm volatile("bar.arrive %0, %1;" ::"r"(name), "r"(threads) : "memory");
 }
 
-// Of all the block's warps, each wherever it is in the code. racecheck reports hazards across a
-// named meeting of only some.
-DEVICE void meet_block() {
-    __syncwarp();
-    asm volatile("bar.sync 0;" ::: "memory");
-}
-
 DEVICE void prefetch_map(const CUtensorMap &map) {
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }

@@ -34,8 +34,9 @@ struct Ring {
         return full(MAX_STAGES + which);
     }
 
-    DEVICE uint32_t spare_barrier() const {
-        return full(2 * MAX_STAGES);
+    // There is room for two, which are the kernel's own to create.
+    DEVICE uint32_t spare_barrier(int which) const {
+        return full(2 * MAX_STAGES + which);
     }
 
     DEVICE int at() const {
@@ -48,7 +49,6 @@ struct Ring {
             barrier_create(full(i), filling_threads);
             barrier_create(empty(i), reading_warps);
         }
-        barrier_create(spare_barrier(), 1);
         publish_barriers();
     }
 

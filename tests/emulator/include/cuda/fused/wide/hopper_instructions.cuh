@@ -52,10 +52,6 @@ uint32_t greater_halves(uint32_t a, uint32_t b);
 
 void commit_products();
 
-inline void meet_block() {
-    meet(0, (int)blockDim.x);
-}
-
 inline void publish_barriers() {}
 inline void prefetch_map(const CUtensorMap &) {}
 inline void prefetch_to_l2(const void *) {}
