@@ -11,9 +11,23 @@ constexpr int ARCHITECTURE = __CUDA_ARCH__;
 constexpr int ARCHITECTURE = 0;
 #endif
 
-// Starts copying 16 bytes to shared memory, or zeros if they are not `present`.
+// Starts copying 16 bytes to shared memory, or zeros if they are not `present`. They go through the
+// L1 cache: a copy that bypasses it takes up to three times as long to fill padded rows.
 DEVICE void copy_in_group(int at, const void *from, bool present) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(at)),
+                 "l"(from), "r"(present ? 16 : 0));
+#else
     copy_async(at, static_cast<const uint4 *>(from), present, false);
+#endif
+}
+
+// Before a copy that comes ahead of await_previous_kernel(): the L1 cache may still hold what that
+// memory had in an earlier kernel.
+DEVICE void forget_cached_memory() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+#endif
 }
 
 DEVICE void close_copy_group() {

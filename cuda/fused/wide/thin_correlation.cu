@@ -203,7 +203,10 @@ template <int CHANNELS, bool BACKWARD> struct Block {
 
     DEVICE void run() const {
         Tile next = tile_of(&problem, BACKWARD, &tiling.cover, blockIdx.y);
-        if (problem.has_settled_weights) fetch_weights();
+        if (problem.has_settled_weights) {
+            forget_cached_memory();
+            fetch_weights();
+        }
         await_previous_kernel();
         release_next_kernel();
         if (!problem.has_settled_weights) fetch_weights();

@@ -35,6 +35,8 @@ inline void copy_in_group(int at, const void *from, bool present) {
     shared<uint4>(at) = {~0u, ~0u, ~0u, ~0u};
 }
 
+inline void forget_cached_memory() {}
+
 inline void close_copy_group() {
     emulator::CopyGroups &own = emulator::copy_groups[threadIdx.x];
     own.closed.push_back(std::exchange(own.open, {}));
