@@ -70,6 +70,7 @@ struct {
 
 // Lets the other warps run until `is_over`.
 template <typename Condition> void wait_until(Condition is_over) {
+    emulator::block_barrier(); // so that a warp's lanes go on together
     for (int rounds = 0; !is_over(); rounds++) {
         if (rounds == 100000) emulator::fail("a wait never ends");
         emulator::block_barrier();
@@ -169,7 +170,6 @@ void pass_by(int name, int threads) {
 void meet(int name, int threads) {
     const int ended = meetings[name].ended;
     pass_by(name, threads);
-    emulator::block_barrier(); // so that a warp's lanes go on together
     wait_until([&] { return meetings[name].ended != ended; });
 }
 

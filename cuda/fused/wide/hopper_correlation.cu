@@ -51,6 +51,7 @@ template <bool BACKWARD> DEVICE void load_sources(const CorrelationJob &job) {
     for (int number = own_team(); number < tiling.cover.count; number += tiling.teams) {
         const Tile tile = tile_of<BACKWARD>(job, number);
         for_each_stage(tiling, tile, [&](int row, int channel, int column) {
+            ring.await_empty();
             copy_box(ring.at() + source_offset(tiling), job.source,
                      {channel, tile.image, tile.source_top + row, tile.source_left + column},
                      ring.begin_filling(tiling.source_bytes));
@@ -81,6 +82,7 @@ template <bool BACKWARD> DEVICE void load_weights(const CorrelationJob &job) {
     for (int number = own_team(); number < tiling.cover.count; number += tiling.teams) {
         const Tile tile = tile_of<BACKWARD>(job, number);
         for_each_stage(tiling, tile, [&](int row, int channel, int column) {
+            ring.await_empty();
             uint32_t barrier =
                 ring.begin_filling(stage_taps(tiling, tile, column) * tiling.tap_bytes);
             copy_weights<BACKWARD>(job, tile, ring.at(), row, channel, column, barrier);

@@ -1,11 +1,21 @@
-// What Hopper's two kernels for the weights' gradient share: which channels, strips and boxes a
-// block has, how it stores its part, and the launch.
+// All of Hopper's two kernels for the weights' gradient but what they do with one box. That is a
+// Loop<CHUNK>, which has
+//
+//   copier_count(tiling)        how many lanes of the block's first warp start copies
+//   copy(corner, ring)          by each of those: its share of filling a stage
+//   kept_stages(tiling)         1 if a box needs the stage of the box before too, else 0
+//   multiply(corner, at, earlier, sums)    adds a box to a warpgroup's sums, from those stages
+//   channel_of(row, half)       which of a warp's 16 channels is in row + 8 half of its sums
+//
+// Only the update waits for this gradient, while the backward pass goes on with a pass over memory.
+// So that the two run side by side, a block leaves a quarter of the registers and some shared
+// memory free. That is why it has no warp that only copies.
 #pragma once
 
 #include "cuda/fused/wide/hopper_ring.cuh"
 #include "cuda/fused/wide/launch.cuh"
 
-constexpr int COPIER = GRADIENT_WARPGROUPS * WARPGROUP; // the first thread of the warp that copies
+constexpr int PART_THREADS = GRADIENT_WARPGROUPS * WARPGROUP;
 
 struct GradientJob {
     CUtensorMap source, target, routes;
@@ -13,13 +23,6 @@ struct GradientJob {
     GradientTiling tiling;
     float *parts; // [parts, weights]
 };
-
-inline cudaError_t launch_parts(const Queue *queue, void (*kernel)(GradientJob), int threads,
-                                const GradientJob &job) {
-    const GradientTiling &tiling = job.tiling;
-    const Blocks blocks = {tiling.channel_tiles * tiling.strip_tiles, tiling.parts};
-    return launch(queue, kernel, blocks, threads, tiling.shared_bytes, job);
-}
 
 #if HOPPER_CODE
 
@@ -43,44 +46,20 @@ DEVICE Strip strip_of(const GradientJob &job, int number) {
     return {number < job.tiling.strips, number / taps * job.tiling.chunk, tap / width, tap % width};
 }
 
-// Goes through the boxes of the block's part.
-struct Walk {
-    int boxes_left, left, top, image;
-
-    DEVICE explicit Walk(const GradientTiling &tiling) {
-        const int part = Share(tiling).part;
-        const int each = tiling.cover.count / tiling.parts,
-                  extra = tiling.cover.count % tiling.parts;
-        const int first = part * each + min_int(part, extra),
-                  row = first / tiling.cover.across.value;
-        boxes_left = each + (part < extra);
-        left = first % tiling.cover.across.value * tiling.cover.box.width;
-        top = row % tiling.cover.down.value * tiling.cover.box.height;
-        image = row / tiling.cover.down.value * tiling.cover.box.images;
-    }
-
-    DEVICE void advance(const GradientTiling &tiling) {
-        boxes_left--;
-        left += tiling.cover.box.width;
-        if (left < tiling.cover.across.value * tiling.cover.box.width) return;
-        left = 0;
-        top += tiling.cover.box.height;
-        if (top < tiling.cover.down.value * tiling.cover.box.height) return;
-        top = 0;
-        image += tiling.cover.box.images;
-    }
+struct Corner {
+    int left, top, image;
 };
 
-// By every thread, first.
-DEVICE void begin_part(const GradientJob &job) {
-    if (threadIdx.x == COPIER) {
-        prefetch_map(job.source);
-        prefetch_map(job.target);
-        Ring{job.tiling.ring}.create(1, GRADIENT_WARPGROUPS * WARPGROUP_WARPS);
-    }
-    __syncthreads();
-    await_previous_kernel();
-    release_next_kernel();
+// These kernels go down a map first.
+DEVICE Corner corner_of(const Cover &cover, int number) {
+    const int row = take_digit(&number, cover.down), column = take_digit(&number, cover.across);
+    return {column * cover.box.width, row * cover.box.height, number * cover.box.images};
+}
+
+// The number of a part's first box.
+DEVICE int first_box(const GradientTiling &tiling, int part) {
+    return part * (tiling.cover.count / tiling.parts) +
+           min_int(part, tiling.cover.count % tiling.parts);
 }
 
 template <int CHUNK, typename Loop>
@@ -110,16 +89,72 @@ DEVICE void store_part(const GradientJob &job, int warpgroup, const WarpgroupSum
     }
 }
 
-// All of a warpgroup's work. A Loop has multiply(), which goes through the part's boxes, and
-// channel_of(), which says which of its warp's 16 channels lies in row `row` + 8 `half` of the
-// sums.
-template <typename Loop, int CHUNK>
-DEVICE void compute_part(const GradientJob &job, int warpgroup) {
+// By the first warp, once the stage is free.
+template <typename Loop>
+DEVICE void fill_stage(const Loop &loop, const Ring &ring, const GradientTiling &tiling,
+                       int number) {
+    ring.await_empty();
+    __syncwarp();
+    if ((int)threadIdx.x < Loop::copier_count(tiling))
+        loop.copy(corner_of(tiling.cover, number), ring);
+    __syncwarp();
+}
+
+template <template <int> class Loop, int CHUNK> DEVICE void compute_part(const GradientJob &job) {
+    const GradientTiling &tiling = job.tiling;
+    if constexpr (CHUNK < TILE_CHANNELS)
+        if (tiling.chunk > CHUNK) return compute_part<Loop, 2 * CHUNK>(job);
+    const int warpgroup = own_warpgroup();
+    if (threadIdx.x == 0) {
+        prefetch_map(job.source);
+        prefetch_map(job.target);
+        Ring{tiling.ring}.create(Loop<CHUNK>::copier_count(tiling), PART_THREADS / 32);
+    }
+    const Loop<CHUNK> loop(job, warpgroup);
+    const int first = first_box(tiling, Share(tiling).part),
+              kept = Loop<CHUNK>::kept_stages(tiling);
+    const int first_copied = max_int(0, first - kept);
+    const int end = first_box(tiling, Share(tiling).part + 1);
+    const int copied_end = uniform(threadIdx.x < 32 ? end : 0);
+    __syncthreads();
+    await_previous_kernel();
+
+    Ring ring = ring_for_warp(tiling.ring), oldest = ring;
+    for (Ring empty = ring; empty.lap == 0 && first_copied + empty.stage < copied_end;
+         empty.advance())
+        fill_stage(loop, empty, tiling, first_copied + empty.stage);
     WarpgroupSums sums = {};
     pin(sums);
-    Loop::template multiply<CHUNK>(job, warpgroup, sums);
+    for (int number = first_copied; number < end; number++, ring.advance()) {
+        ring.await_full();
+        if (number >= first)
+            loop.multiply(corner_of(tiling.cover, number), ring.at(), oldest.at(), sums);
+        if (number - kept < first_copied) continue;
+        oldest.release(oldest.stage);
+        const int later = number - kept + tiling.ring.stages;
+        if (later < copied_end) fill_stage(loop, oldest.a_lap_later(), tiling, later);
+        oldest.advance();
+    }
     pin(sums);
-    store_part<CHUNK, Loop>(job, warpgroup, sums);
+    release_next_kernel(); // any sooner, and its waiting blocks would take the room that is left
+    store_part<CHUNK, Loop<CHUNK>>(job, warpgroup, sums);
 }
 
 #endif
+
+// Bounds of a warpgroup more than there is keep it to three quarters of the registers.
+template <template <int> class Loop, int LEAST_CHUNK>
+__global__ void __launch_bounds__(PART_THREADS + WARPGROUP, 1)
+    hopper_part([[maybe_unused]] IN_PLACE GradientJob job) {
+#if HOPPER_CODE
+    compute_part<Loop, LEAST_CHUNK>(job);
+#endif
+}
+
+template <template <int> class Loop, int LEAST_CHUNK>
+cudaError_t launch_parts(const Queue *queue, const GradientJob &job) {
+    const GradientTiling &tiling = job.tiling;
+    const Blocks blocks = {tiling.channel_tiles * tiling.strip_tiles, tiling.parts};
+    return launch(queue, hopper_part<Loop, LEAST_CHUNK>, blocks, PART_THREADS, tiling.shared_bytes,
+                  job);
+}

@@ -1,4 +1,4 @@
-// What Hopper's two kernels share: a ring of stages in shared memory, which one thread fills by
+// What Hopper's kernels share: a ring of stages in shared memory, which a few threads fill by
 // tensor copies and warpgroups empty by wgmma; and wgmma's descriptions of what lies there.
 #pragma once
 
@@ -52,9 +52,12 @@ struct Ring {
         publish_barriers();
     }
 
-    // Returns the barrier that the stage's copies are to name.
-    DEVICE uint32_t begin_filling(int bytes) const {
+    DEVICE void await_empty() const {
         barrier_await(empty(stage), lap ^ 1);
+    }
+
+    // By each filling thread, once the stage is empty. Returns the barrier that its copies name.
+    DEVICE uint32_t begin_filling(int bytes) const {
         barrier_arrive_expecting(full(stage), bytes);
         return full(stage);
     }
@@ -66,6 +69,10 @@ struct Ring {
     // By each reading warp, once its products of that stage have ended.
     DEVICE void release(int which) const {
         if (threadIdx.x % 32 == 0) barrier_arrive(empty(which));
+    }
+
+    DEVICE Ring a_lap_later() const {
+        return {layout, barriers, stage, lap ^ 1};
     }
 
     DEVICE void advance() {

@@ -18,33 +18,11 @@
 
 namespace {
 
-constexpr int THREADS = COPIER + WARPGROUP; // a whole one, to give up its registers
+template <int CHUNK> struct SparseLoop;
 
 #if HOPPER_CODE
 
 constexpr int WINDOW_BYTES = 2 * TILE_CHANNELS, ROUTE_BYTES = TILE_CHANNELS;
-
-// --- Loading
-
-DEVICE void load_boxes(const GradientJob &job) {
-    const GradientTiling &tiling = job.tiling;
-    const Share share(tiling);
-    const int channel = strip_of(job, share.first_strip).channel;
-    const int routes_offset = tiling.copy_bytes + tiling.target_bytes;
-    Ring ring = {tiling.ring};
-    for (Walk walk(tiling); walk.boxes_left > 0; walk.advance(tiling)) {
-        const uint32_t barrier = ring.begin_filling(routes_offset + tiling.target_bytes / 2);
-        copy_box(ring.at(), job.source,
-                 {channel, -job.problem.x.pad, walk.top - job.problem.y.pad, walk.image}, barrier);
-        copy_box(ring.at() + tiling.copy_bytes, job.target,
-                 {share.channel, 0, walk.top / 2, walk.image}, barrier);
-        copy_box(ring.at() + routes_offset, job.routes,
-                 {share.channel / 2, 0, walk.top / 2, walk.image}, barrier);
-        ring.advance();
-    }
-}
-
-// --- The main loop
 
 template <int ROW_BYTES> DEVICE int swizzled(int at) {
     return at ^ (at >> 3 & (ROW_BYTES - 16));
@@ -52,30 +30,54 @@ template <int ROW_BYTES> DEVICE int swizzled(int at) {
 
 // 16 windows as wgmma's first operand, for each of their two rows.
 struct Windows {
-    SparseOperand rows[2];
+    SparseOperand row; // the upper one at first
+    uint32_t both_rows[4];
 
     // A thread's windows are pairs, at `values` and `more_values`. Lane i names window i's routes.
     DEVICE Windows(int values, int more_values, int routes_at) {
         uint32_t routes[4]; // bytes: the first window's two channels, then the second's
         load_matrices<true>(routes, swizzled<ROUTE_BYTES>(routes_at));
-        const uint32_t places = places_of(routes[0], routes[1]);
+        row.places = places_of(routes[0], routes[1]);
 #pragma unroll
         for (int pair = 0; pair < 2; pair++) {
             const int at = swizzled<WINDOW_BYTES>(pair ? more_values : values);
             const uint32_t first = shared<uint32_t>(at),
                            second = shared<uint32_t>((at ^ 16) + WINDOW_BYTES);
-            const uint32_t channels[2] = {__byte_perm(first, second, 0x5410),
-                                          __byte_perm(first, second, 0x7632)};
-            const uint32_t row_bits = routes[pair] << 6;
-            const uint32_t is_lower[2] = {spread_top_bits<0x2200>(row_bits),
-                                          spread_top_bits<0x3311>(row_bits)};
-#pragma unroll
-            for (int channel = 0; channel < 2; channel++) {
-                rows[0].values[2 * pair + channel] = channels[channel] & ~is_lower[channel];
-                rows[1].values[2 * pair + channel] = channels[channel] & is_lower[channel];
-            }
+            both_rows[2 * pair] = __byte_perm(first, second, 0x5410);
+            both_rows[2 * pair + 1] = __byte_perm(first, second, 0x7632);
+            const uint32_t is_lower = routes[pair] << 6;
+            row.values[2 * pair] = both_rows[2 * pair] & ~spread_top_bits<0x2200>(is_lower);
+            row.values[2 * pair + 1] = both_rows[2 * pair + 1] & ~spread_top_bits<0x3311>(is_lower);
         }
-        rows[0].places = rows[1].places = places;
+    }
+
+    // Beside the widest sums there are registers for only one row's operand. The second product
+    // then waits for the first, while the other warpgroups keep the tensor cores busy.
+    template <int COLUMNS>
+    DEVICE void multiply(Operand source, int row_bytes, WarpgroupSums &sums) {
+        constexpr int AT_ONCE = COLUMNS < SHARED_TAPS * TILE_CHANNELS ? 2 : 1;
+#pragma unroll 1
+        for (int rows = 0; rows < 2; rows += AT_ONCE, source = source + row_bytes) {
+            SparseOperand lower = other_row();
+            pin(row);
+            if (AT_ONCE == 2) pin(lower);
+            begin_products();
+            multiply_sparse_async<COLUMNS>(sums, row, source.bits());
+            if (AT_ONCE == 2)
+                multiply_sparse_async<COLUMNS>(sums, lower, (source + row_bytes).bits());
+            commit_products();
+            await_products<0>();
+            pin(row);
+            row = other_row();
+        }
+    }
+
+    DEVICE SparseOperand other_row() const {
+        SparseOperand other = row;
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            other.values[i] ^= both_rows[i];
+        return other;
     }
 
     // A pair of windows is a nibble: the first's column, and 2 + the second's. The four lanes of a
@@ -89,79 +91,75 @@ struct Windows {
     }
 };
 
-struct SparseLoop {
-    static DEVICE int channel_of(int row, int half) {
-        return 2 * row + half;
+// A product takes four runs of eight pixels: side by side if the box has one image, else one from
+// each of its four images.
+template <int CHUNK> struct SparseLoop {
+    static constexpr int PIXEL_BYTES = 2 * CHUNK;
+
+    const GradientJob &job;
+    const GradientTiling &tiling = job.tiling;
+    const Box &box = tiling.cover.box;
+    const int columns = box.images == 1 ? 32 : 8, row_bytes = box.width * PIXEL_BYTES;
+    const int run_pixels = box.images == 1 ? 8 : box.width * (box.height + 2);
+    const int run_windows = box.images == 1 ? 4 : box.width * box.height / 4;
+    const int routes_offset = tiling.copy_bytes + tiling.target_bytes;
+    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32 % WARPGROUP_WARPS;
+    const int own_values =
+        tiling.copy_bytes + window(lane % 4 * 2) * WINDOW_BYTES + 32 * warp + lane / 4 * 4;
+    const int own_routes = routes_offset + window(lane % 16) * ROUTE_BYTES + 16 * warp;
+    const int target_channel = Share(tiling).channel;
+    const int source_channel = Share(tiling).first_strip / BLOCK_STRIPS * CHUNK;
+    const Operand sources;
+
+    DEVICE SparseLoop(const GradientJob &job_, int warpgroup)
+        : job(job_),
+          sources(Operand(PIXEL_BYTES, PIXEL_BYTES, run_pixels) + warpgroup * row_bytes) {}
+
+    DEVICE int window(int number) const {
+        return number / 4 * run_windows + number % 4;
     }
 
-    // A product takes four runs of eight pixels: side by side if the box has one image, else one
-    // from each of its four images.
-    template <int CHUNK>
-    static DEVICE void multiply(const GradientJob &job, int warpgroup, WarpgroupSums &sums) {
-        constexpr int PIXEL_BYTES = 2 * CHUNK;
-        const GradientTiling &tiling = job.tiling;
-        const Box &box = tiling.cover.box;
-        const int columns = box.images == 1 ? 32 : 8, row_bytes = box.width * PIXEL_BYTES;
-        const int run_pixels = box.images == 1 ? 8 : box.width * (box.height + 2);
-        const int run_windows = box.images == 1 ? 4 : box.width * box.height / 4;
-        const Operand sources =
-            Operand(PIXEL_BYTES, PIXEL_BYTES, run_pixels) + warpgroup * row_bytes;
+    static DEVICE int kept_stages(const GradientTiling &) {
+        return 0;
+    }
 
-        const int lane = threadIdx.x % 32, warp = threadIdx.x / 32 % WARPGROUP_WARPS;
-        auto window = [&](int number) { return number / 4 * run_windows + number % 4; };
-        const int own_values =
-            tiling.copy_bytes + window(lane % 4 * 2) * WINDOW_BYTES + 32 * warp + lane / 4 * 4;
-        const int own_routes =
-            tiling.copy_bytes + tiling.target_bytes + window(lane % 16) * ROUTE_BYTES + 16 * warp;
-        Ring ring = ring_for_warp(tiling.ring);
-        for (Walk walk(tiling); walk.boxes_left > 0; walk.advance(tiling)) {
-            Operand source = sources + ring.at();
-            int values = ring.at() + own_values, routes = ring.at() + own_routes;
-            const int rows = uniform(min_int(box.height, job.problem.y.targets - walk.top));
-            ring.await_full();
+    static DEVICE int copier_count(const GradientTiling &) {
+        return 1;
+    }
+
+    DEVICE void copy(const Corner &corner, const Ring &ring) const {
+        const uint32_t barrier = ring.begin_filling(routes_offset + tiling.target_bytes / 2);
+        copy_box(ring.at(), job.source,
+                 {source_channel, -job.problem.x.pad, corner.top - job.problem.y.pad, corner.image},
+                 barrier);
+        copy_box(ring.at() + tiling.copy_bytes, job.target,
+                 {target_channel, 0, corner.top / 2, corner.image}, barrier);
+        copy_box(ring.at() + routes_offset, job.routes,
+                 {target_channel / 2, 0, corner.top / 2, corner.image}, barrier);
+    }
+
+    DEVICE void multiply(const Corner &corner, int at, int, WarpgroupSums &sums) const {
+        Operand source = sources + at;
+        int values = at + own_values, routes = at + own_routes;
+        const int rows = uniform(min_int(box.height, job.problem.y.targets - corner.top));
 #pragma unroll 1
-            for (int row = 0; row < rows; row += 2, source = source + row_bytes)
+        for (int row = 0; row < rows; row += 2, source = source + row_bytes)
 #pragma unroll 1
-                for (int column = 0; column < box.width; column += columns) {
-                    Windows windows(values, values + window(8) * WINDOW_BYTES, routes);
-                    pin(windows.rows[0]);
-                    pin(windows.rows[1]);
-                    begin_products();
-                    multiply_sparse_async<SHARED_TAPS * CHUNK>(sums, windows.rows[0],
-                                                               source.bits());
-                    multiply_sparse_async<SHARED_TAPS * CHUNK>(sums, windows.rows[1],
-                                                               (source + row_bytes).bits());
-                    commit_products();
-                    source = source + columns * PIXEL_BYTES;
-                    values += columns / 2 * WINDOW_BYTES;
-                    routes += columns / 2 * ROUTE_BYTES;
-                    await_products<0>(); // the other warpgroups keep the tensor cores busy
-                }
-            ring.release(ring.stage);
-            ring.advance();
-        }
+            for (int column = 0; column < box.width; column += columns) {
+                Windows windows(values, values + window(8) * WINDOW_BYTES, routes);
+                windows.multiply<SHARED_TAPS * CHUNK>(source, row_bytes, sums);
+                source = source + columns * PIXEL_BYTES;
+                values += columns / 2 * WINDOW_BYTES;
+                routes += columns / 2 * ROUTE_BYTES;
+            }
+    }
+
+    static DEVICE int channel_of(int row, int half) {
+        return 2 * row + half;
     }
 };
 
 #endif
-
-__global__ void __launch_bounds__(THREADS, 1)
-    hopper_sparse_gradient([[maybe_unused]] IN_PLACE GradientJob job) {
-#if HOPPER_CODE
-    begin_part(job);
-    const int warpgroup = own_warpgroup();
-    if (warpgroup == GRADIENT_WARPGROUPS) {
-        shrink_registers<56>();
-        if (uniform(threadIdx.x < COPIER + 32) && is_elected()) load_boxes(job);
-    } else {
-        grow_registers<152>();
-        if (job.tiling.chunk == 32)
-            compute_part<SparseLoop, 32>(job, warpgroup);
-        else
-            compute_part<SparseLoop, 64>(job, warpgroup);
-    }
-#endif
-}
 
 } // namespace
 
@@ -181,5 +179,5 @@ cudaError_t launch_hopper_sparse_gradient(const Queue *queue, const Problem *pro
     if (code == cudaSuccess)
         code = map_images(&job.routes, &routes, pooled, windows, TILE_CHANNELS / 2);
     if (code != cudaSuccess) return code;
-    return launch_parts(queue, hopper_sparse_gradient, THREADS, job);
+    return launch_parts<SparseLoop, 32>(queue, job);
 }

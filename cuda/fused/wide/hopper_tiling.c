@@ -3,6 +3,7 @@
 #include <math.h>
 
 enum { SHARED_LIMIT = 227 << 10, STAYING_WEIGHT_BYTES = 72 << 10, FEWEST_STAGES = 3 };
+enum { GRADIENT_SHARED_LIMIT = 218 << 10 }; // leaves a batchnorm's gradient its 8 KB
 enum { TILE_ROW_BYTES = 2 * TILE_CHANNELS };
 
 // Of one product of a gradient. Its strips overlap in shared memory, but memcheck wants room for
@@ -73,10 +74,10 @@ static float mean_tap_rows(const Problem *problem, const Cover *cover) {
 }
 
 // Fills what is left between `at` and `reserved` bytes at the end. Returns where the ring ends.
-static int lay_out_ring(RingLayout *ring, int at, int stage_bytes, int reserved) {
+static int lay_out_ring(RingLayout *ring, int at, int stage_bytes, int reserved, int limit) {
     ring->at = at;
     ring->stage_bytes = round_up(stage_bytes, TILE_ALIGNMENT);
-    int room = SHARED_LIMIT - at - reserved - BARRIER_BYTES;
+    int room = limit - at - reserved - BARRIER_BYTES;
     ring->stages = min_int(MAX_STAGES, room / ring->stage_bytes);
     int end = at + ring->stages * ring->stage_bytes;
     ring->barriers_at = end + reserved;
@@ -99,7 +100,7 @@ static void lay_out_correlation(const Problem *problem, CorrelationTiling *tilin
     int staging_bytes = tiling->columns * TILE_ROW_BYTES;
     tiling->staging_at =
         lay_out_ring(&tiling->ring, ring_at, stage_weights + (tiling->columns + halo) * row_bytes,
-                     staging_bytes + MAX_BOX_SIDE * PLACE_BYTES);
+                     staging_bytes + MAX_BOX_SIDE * PLACE_BYTES, SHARED_LIMIT);
     tiling->places_at = tiling->staging_at + staging_bytes;
     tiling->shared_bytes = tiling->ring.barriers_at + BARRIER_BYTES;
 }
@@ -201,7 +202,7 @@ static float gradient_box_cycles(const Problem *problem, const GradientTiling *t
     float warpgroups = (float)divide_up(strips, SHARED_TAPS), copy_count = (float)strips;
     if (tiling->shares_copies) {
         warpgroups *= mean_tap_rows(problem, &tiling->cover) / (float)problem->y.kernel;
-        copy_count = warpgroups;
+        copy_count = tiling->shares_rows ? 1 : warpgroups;
     }
     int depth = pixels / WGMMA_DEPTH;
     float products = warpgroups * (float)depth * wgmma_cycles(SHARED_TAPS * tiling->chunk);
@@ -214,10 +215,10 @@ static float gradient_box_cycles(const Problem *problem, const GradientTiling *t
 static void choose_parts(const Problem *problem, int multiprocessors, float box_cycles,
                          GradientTiling *tiling) {
     tiling->shared_bytes =
-        min_int(SHARED_LIMIT, tiling->ring.barriers_at + BARRIER_BYTES + 2 * STRIPS_BYTES);
+        min_int(GRADIENT_SHARED_LIMIT, tiling->ring.barriers_at + BARRIER_BYTES + 2 * STRIPS_BYTES);
     tiling->channel_tiles = divide_up(problem->target.channels, TILE_CHANNELS);
     tiling->strip_tiles = divide_up(tiling->strips, BLOCK_STRIPS);
-    if (tiling->ring.stages < FEWEST_STAGES) return;
+    if (tiling->ring.stages < FEWEST_STAGES + tiling->shares_rows) return;
 
     int tiles = tiling->channel_tiles * tiling->strip_tiles;
 
@@ -253,7 +254,8 @@ static GradientTiling sparse_tiling_with(const Problem *problem, int multiproces
     int sources = box.width * (height + 2) * box.images, windows = box_pixels(box) / 4;
     tiling.copy_bytes = sources * 2 * tiling.chunk;
     tiling.target_bytes = windows * TILE_ROW_BYTES;
-    lay_out_ring(&tiling.ring, 0, tiling.copy_bytes + tiling.target_bytes * 3 / 2, 0);
+    lay_out_ring(&tiling.ring, 0, tiling.copy_bytes + tiling.target_bytes * 3 / 2, 0,
+                 GRADIENT_SHARED_LIMIT);
 
     float rows = (float)problem->y.targets / (float)tiling.cover.down.value;
     float products = rows * (float)(box.width * box.images) / SPARSE_DEPTH * GRADIENT_WARPGROUPS *
@@ -267,6 +269,13 @@ GradientTiling gradient_tiling_with(const Problem *problem, int multiprocessors,
     if (problem->finish.pools) return sparse_tiling_with(problem, multiprocessors, box.height);
     GradientTiling tiling = {.cover = cover_with(problem, box), .cycles = INFINITY};
     tiling.shares_copies = problem->x.kernel == SHARED_TAPS && problem->x.stride == 1;
+    tiling.shares_rows = is_plain_3x3(problem) && problem->y.pad == 1 && box.height == 1 &&
+                         problem->y.targets <= problem->y.sources;
+    if (tiling.shares_rows) { // a last row that only the sources have needs a box too
+        Problem taller = *problem;
+        taller.y.targets = min_int(problem->y.sources, problem->y.targets + 1);
+        tiling.cover = cover_with(&taller, box);
+    }
     int taps = tiling.shares_copies ? SHARED_TAPS : 1, pixels = box_pixels(box);
     if (pixels % WGMMA_DEPTH || !can_be_copied(problem, box, taps)) return tiling;
 
@@ -278,8 +287,9 @@ GradientTiling gradient_tiling_with(const Problem *problem, int multiprocessors,
     tiling.strip_step = tiling.shares_copies ? column_bytes : tiling.copy_bytes;
     tiling.warpgroup_step = tiling.copy_bytes * SHARED_TAPS / taps;
     int warpgroups = min_int(GRADIENT_WARPGROUPS, divide_up(tiling.strips, SHARED_TAPS));
+    if (tiling.shares_rows) warpgroups = 1;
     lay_out_ring(&tiling.ring, 0, tiling.target_bytes + warpgroups * tiling.warpgroup_step,
-                 STRIPS_BYTES / 3);
+                 STRIPS_BYTES, GRADIENT_SHARED_LIMIT);
     choose_parts(problem, multiprocessors, gradient_box_cycles(problem, &tiling), &tiling);
     return tiling;
 }

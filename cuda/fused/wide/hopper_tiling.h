@@ -56,6 +56,7 @@ typedef struct {
     Cover cover;
     int chunk, strips;
     bool shares_copies; // a warpgroup's three strips are one copy
+    bool shares_rows;   // and so are all nine, with the stage before: see hopper_gradient.cu
     int target_bytes, copy_bytes;
     int strip_step, warpgroup_step; // in bytes
     RingLayout ring;
