@@ -146,6 +146,10 @@ static void place_norm(const Placing *at) {
     const Stage *stage = at->stage;
     GroupSet own = group_of(&placed->weight) | group_of(&placed->bias), in = stage->in.depends_on;
     TailGradientWork work = place_norm_sums(at, own | in);
+    bool is_reversed = work.tail.sweep.is_reversed;
+    work.tail.sweep =
+        sweep_beside_product(&placed->out, at->plan->gpu.properties.multiProcessorCount);
+    work.tail.sweep.is_reversed = is_reversed;
 
     // The second kernel adds up a few parts itself, if it runs.
     bool folds = sums_need_folding(&work.sums, &work.tail.sweep);

@@ -8,28 +8,44 @@ template <typename Sum> struct alignas(PACKET_BYTES) SumPacket {
     Sum at[COUNT];
 };
 
-// The whole block adds `count` rows of `width` packets, which load(row, column) gives, in an order
-// that depends on the sizes alone. Returns the row of totals, in shared memory.
-template <typename Sum, typename Load> DEVICE const Sum *add_rows(int count, int width, Load load) {
+// A thread's share when the whole block adds rows of `width` packets: one column of every
+// `groups`-th row, from `row`.
+struct RowShare {
+    int width, groups, row, column;
+};
+
+DEVICE RowShare share_of_rows(unsigned width) {
+    return {static_cast<int>(width), static_cast<int>(blockDim.x / width),
+            static_cast<int>(threadIdx.x / width), static_cast<int>(threadIdx.x % width)};
+}
+
+// Adds `count` rows that lie `row_step` packets apart, in an order that depends on the sizes alone.
+// `column` is the thread's packet in the first. Returns the row of totals, in shared memory.
+template <typename Sum>
+DEVICE const Sum *add_rows(const RowShare &share, const SumPacket<Sum> *column, int count,
+                           int row_step) {
     constexpr int COUNT = SumPacket<Sum>::COUNT, AT_ONCE = 8;
     __shared__ SumPacket<Sum> shares[BLOCK_THREADS];
     __shared__ Sum totals[BLOCK_THREADS / 2 * COUNT];
-    int groups = BLOCK_THREADS / width, group = threadIdx.x / width, column = threadIdx.x % width;
-    SumPacket<Sum> share = {};
-    for (int row = group < groups ? group : count; row < count; row += AT_ONCE * groups) {
-        SumPacket<Sum> loaded[AT_ONCE] = {};
+    const int groups = share.groups, values = share.width * COUNT;
+    SumPacket<Sum> own = {};
+#pragma unroll 1
+    for (int row = share.row < groups ? share.row : count; row < count; row += AT_ONCE * groups) {
+        SumPacket<Sum> loaded[AT_ONCE];
         FOR_EACH (k, AT_ONCE)
-            if (row + k * groups < count) loaded[k] = load(row + k * groups, column);
+            loaded[k] = column[min_int(row + k * groups, count - 1) * row_step];
         FOR_EACH (k, AT_ONCE)
             FOR_EACH (i, COUNT)
-                share.at[i] += loaded[k].at[i];
+                if (row + k * groups < count) own.at[i] += loaded[k].at[i];
     }
-    shares[threadIdx.x] = share;
+    shares[threadIdx.x] = own;
     __syncthreads();
-    for (int value = threadIdx.x; value < width * COUNT; value += BLOCK_THREADS) {
+#pragma unroll 1
+    for (int value = threadIdx.x; value < values; value += blockDim.x) {
         Sum total = 0;
+#pragma unroll 8
         for (int other = 0; other < groups; other++)
-            total += shares[other * width + value / COUNT].at[value % COUNT];
+            total += reinterpret_cast<const Sum *>(shares)[other * values + value];
         totals[value] = total;
     }
     __syncthreads();
@@ -49,8 +65,8 @@ DEVICE void write_part(const Sweep &sweep, const Seat &seat, const Sum (&own)[2]
                     .at[i % COUNT] = own[which][i];
     __syncthreads();
     int width = 2 * sweep.columns * PACKETS, channels = sweep.columns * CHANNELS;
-    const Sum *totals = add_rows<Sum>(
-        sweep.rows, width, [&](int row, int column) { return all[row * width + column]; });
+    const RowShare share = share_of_rows(width);
+    const Sum *totals = add_rows(share, all + share.column, sweep.rows, width);
     int channel = blockIdx.y * channels + threadIdx.x;
     if (static_cast<int>(threadIdx.x) >= channels || channel >= sums.padded) return;
     Sum *part = static_cast<Sum *>(sums.data) + static_cast<size_t>(blockIdx.x) * 2 * sums.padded;
@@ -58,15 +74,23 @@ DEVICE void write_part(const Sweep &sweep, const Seat &seat, const Sum (&own)[2]
     part[sums.padded + channel] = totals[channels + threadIdx.x];
 }
 
-// The totals of all parts for the block's `channels` channels: [2, channels].
-template <typename Sum> DEVICE const Sum *add_parts(const ChannelSums &sums, int channels) {
-    constexpr int COUNT = SumPacket<Sum>::COUNT;
-    int half = channels / COUNT, in_a_row = sums.padded / COUNT;
-    const auto *packets = static_cast<const SumPacket<Sum> *>(sums.data);
-    return add_rows<Sum>(sums.parts, 2 * half, [&](int part, int column) {
-        int which = column >= half, packet = blockIdx.y * half + column - which * half;
-        // The last slice may reach past the last channel, and those totals are never used.
-        return packets[static_cast<size_t>(part * 2 + which) * in_a_row +
-                       min_int(packet, in_a_row - 1)];
-    });
+// A thread's share when a block adds up all parts for its `channels` channels.
+struct PartShare {
+    RowShare rows;
+    int packet; // in a part
+};
+
+template <typename Sum> DEVICE PartShare share_of_parts(const ChannelSums &sums, int channels) {
+    int half = channels / SumPacket<Sum>::COUNT, in_a_row = sums.padded / SumPacket<Sum>::COUNT;
+    RowShare rows = share_of_rows(2 * half);
+    int which = rows.column >= half, packet = blockIdx.y * half + rows.column - which * half;
+    // The last slice may reach past the last channel, and those totals are never used.
+    return {rows, which * in_a_row + min_int(packet, in_a_row - 1)};
+}
+
+// Returns [2, channels].
+template <typename Sum>
+DEVICE const Sum *add_parts(const ChannelSums &sums, const PartShare &share) {
+    return add_rows(share.rows, static_cast<const SumPacket<Sum> *>(sums.data) + share.packet,
+                    sums.parts, 2 * sums.padded / SumPacket<Sum>::COUNT);
 }

@@ -7,13 +7,12 @@ constexpr int BLOCK_PACKETS = 4;
 
 template <typename Sum> static __global__ void fold_kernel(FoldWork work) {
     constexpr int BLOCK_SUMS = BLOCK_PACKETS * SumPacket<Sum>::COUNT;
-    size_t in_a_part = gridDim.x * BLOCK_PACKETS;
+    const RowShare share = share_of_rows(BLOCK_PACKETS);
     const auto *own =
         static_cast<const SumPacket<Sum> *>(work.sums.data) + blockIdx.x * BLOCK_PACKETS;
     begin_kernel();
-    const Sum *totals = add_rows<Sum>(work.sums.parts, BLOCK_PACKETS, [&](int part, int column) {
-        return own[part * in_a_part + column];
-    });
+    const Sum *totals =
+        add_rows(share, own + share.column, work.sums.parts, gridDim.x * BLOCK_PACKETS);
     if (threadIdx.x < BLOCK_SUMS)
         static_cast<Sum *>(work.totals)[blockIdx.x * BLOCK_SUMS + threadIdx.x] =
             totals[threadIdx.x];

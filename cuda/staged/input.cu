@@ -7,7 +7,7 @@
 // The bytes are [images, channels, height, width]. Where patches overlap, a block owns a band of
 // one image's rows and works each input out once, in a tile; a thread then owns one packet at some
 // of the band's pixels, and a warp's packets are neighbours in memory. Otherwise a block owns a run
-// of one image's output, a warp 128 neighbouring values in it, and a thread four.
+// of the output, a warp 128 neighbouring values in it, and a thread four.
 #include "cuda/staged/tile.cuh"
 
 template <typename T> static __global__ void tiled_input_kernel(InputWork work) {
@@ -32,7 +32,7 @@ static __global__ void input_kernel(InputWork work) {
     const Footprint &patch = work.patch;
     const Shape shape = work.transform.shape;
     Spot spot = own_spot(work.out, 4);
-    bool is_first = blockIdx.x == spot.image * (gridDim.x / work.out.batch);
+    bool is_first = spot.is_inside && spot.y + spot.x + spot.channel == 0;
     begin_kernel();
     OwnSample own = take_sample(work, spot.image, is_first);
     if (!spot.is_inside) return;

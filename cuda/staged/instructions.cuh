@@ -14,6 +14,14 @@ DEVICE void begin_kernel() {
 #endif
 }
 
+// The same, once these places, whose sum is never INT32_MIN, have been worked out. The assembler
+// would otherwise put the wait first, and that arithmetic on the step's longest path.
+template <typename... Places> DEVICE void begin_kernel_with(Places... places) {
+    int sum = (places + ...);
+    asm("" : "+r"(sum));
+    if (sum != INT32_MIN) begin_kernel();
+}
+
 // Both rounded to bf16, the first in the low half.
 DEVICE uint32_t round_pair(float low, float high) {
     __nv_bfloat162_raw pair = __floats2bfloat162_rn(low, high);

@@ -1,4 +1,5 @@
-// Launching a kernel. Each takes one struct, and has blocks of BLOCK_THREADS.
+// Launching a kernel. Each takes one struct, and has blocks of BLOCK_THREADS unless its Sweep has
+// fewer.
 #pragma once
 
 #include "cuda/staged/instructions.cuh"
@@ -6,13 +7,13 @@
 
 template <typename Work>
 static cudaError_t launch(const Lane *lane, void (*kernel)(Work), size_t blocks, int grid_rows,
-                          Work work) {
+                          Work work, unsigned threads = BLOCK_THREADS) {
     cudaLaunchAttribute overlap = {};
     overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     overlap.val.programmaticStreamSerializationAllowed = 1;
     cudaLaunchConfig_t config = {};
     config.gridDim = {static_cast<unsigned>(blocks), static_cast<unsigned>(grid_rows), 1};
-    config.blockDim = {BLOCK_THREADS, 1, 1};
+    config.blockDim = {threads, 1, 1};
     config.stream = lane->stream;
     config.attrs = &overlap;
     config.numAttrs = lane->overlaps;

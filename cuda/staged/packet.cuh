@@ -90,10 +90,10 @@ DEVICE void store_quad(void *data, bool bf16, size_t index, const Quad &quad) {
         store_packet(data, index, pack(quad));
 }
 
-// A launch with a thread for each run of `channels` channels, and where each thread then is.
-static inline size_t blocks_over(const Maps &maps, int channels) {
-    int threads = maps.shape.height * maps.shape.width * (maps.padded / channels);
-    return static_cast<size_t>(maps.batch) * blocks_for(threads);
+// A launch with `ways` neighbouring threads for each run of `channels` channels, and where each
+// thread then is.
+static inline size_t blocks_over(const Maps &maps, int channels, int ways = 1) {
+    return blocks_for(maps_values(&maps) / channels * ways);
 }
 
 struct Spot {
@@ -101,13 +101,14 @@ struct Spot {
     bool is_inside;
 };
 
-DEVICE Spot own_spot(const Maps &maps, int channels) {
-    unsigned runs = maps.padded / channels, width = maps.shape.width;
-    unsigned threads = maps.shape.height * width * runs, blocks = divide_up(threads, BLOCK_THREADS);
-    unsigned run = blockIdx.x % blocks * BLOCK_THREADS + threadIdx.x, pixel = run / runs;
-    return {static_cast<int>(blockIdx.x / blocks), static_cast<int>(pixel / width),
-            static_cast<int>(pixel % width), static_cast<int>(run % runs * channels),
-            run < threads};
+DEVICE Spot own_spot(const Maps &maps, int channels, unsigned ways = 1) {
+    unsigned threads = maps.padded / channels * ways; // of a pixel
+    unsigned width = maps.shape.width, height = maps.shape.height;
+    unsigned pixel = thread_in_grid() / threads, row = pixel / width, image = row / height;
+    unsigned run = (static_cast<unsigned>(thread_in_grid()) - pixel * threads) / ways;
+    return {static_cast<int>(image), static_cast<int>(row - image * height),
+            static_cast<int>(pixel - row * width), static_cast<int>(run * channels),
+            static_cast<int>(image) < maps.batch};
 }
 
 // Counted in values.

@@ -2,9 +2,10 @@
 // the mean of the part of its window that lies inside the input. The gradient goes to the winner,
 // or in equal shares to all, and then through the slope.
 //
-// Maps are [batch, height, width, padded]. A block owns a run of one image's packets, a warp 32
-// neighbours among them, and a thread one: of the output going forward, and of the input going
-// back, where it gathers from each window that covers it and so needs no atomic addition.
+// Maps are [batch, height, width, padded]. A block owns a run of packets, a warp 32 neighbours
+// among them, and a thread one: of the output going forward, and of the input going back, where it
+// gathers from each window that covers it and so needs no atomic addition. Going forward,
+// neighbouring lanes share out the rows of a large window's mean.
 #include "cuda/staged/activate.cuh"
 #include "cuda/staged/kernels.h"
 
@@ -25,41 +26,53 @@ DEVICE Covered covered_by(const PoolWork &work, int y, int x) {
 
 template <typename T> struct alignas(PACKET_BYTES) Winners { int at[PACKET_CHANNELS<T>]; };
 
+HOST_DEVICE int lanes_to_a_window(const PoolWork &work) {
+    int lanes = 1;
+    bool is_shared = work.averages && work.window.height > 3;
+    while (is_shared && lanes < WARP_LANES && lanes < work.window.height)
+        lanes *= 2;
+    return lanes;
+}
+
 template <typename T> static __global__ void pool_kernel(PoolWork work) {
-    constexpr int CHANNELS = PACKET_CHANNELS<T>, LOADS = 8;
-    Spot spot = own_spot(work.out, CHANNELS);
+    constexpr int CHANNELS = PACKET_CHANNELS<T>, AT_ONCE = 4; // loads in flight
+    const int ways = lanes_to_a_window(work), way = threadIdx.x % ways;
+    Spot spot = own_spot(work.out, CHANNELS, ways);
+    const Covered covered = covered_by(work, spot.y, spot.x);
+    const int area = covered.height * covered.width, right = covered.left + covered.width;
+    const int bottom = spot.is_inside ? covered.top + covered.height : 0;
     begin_kernel();
-    if (!spot.is_inside) return;
-    Covered covered = covered_by(work, spot.y, spot.x);
-    int area = covered.height * covered.width;
 
     Channels<T> result = {};
     Winners<T> winners = {};
-    for (int first = 0; first < area; first += LOADS) {
-        Packet packets[LOADS] = {};
-        int pixels[LOADS];
-        FOR_EACH (k, LOADS) {
-            unsigned place = min_int(first + k, area - 1), width = covered.width;
-            int y = covered.top + place / width, x = covered.left + place % width;
-            pixels[k] = y * work.in.shape.width + x;
-            packets[k] = load_packet(work.in.data,
-                                     index_of(work.in, spot.image, y, x, spot.channel) / CHANNELS);
-        }
-        FOR_EACH (k, LOADS) {
-            if (first + k >= area) break;
-            Channels<T> values = unpack<T>(packets[k]);
-            activate<T>(work.activation, values);
-            FOR_EACH (i, CHANNELS) {
-                float value = values.at[i];
-                if (work.averages) {
-                    result.at[i] += value;
-                } else if (first + k == 0 || value > result.at[i] || value != value) {
-                    result.at[i] = value;
-                    winners.at[i] = pixels[k];
+    for (int y = covered.top + way; y < bottom; y += ways)
+        for (int x = covered.left; x < right; x += AT_ONCE) {
+            Packet packets[AT_ONCE];
+            FOR_EACH (k, AT_ONCE) {
+                size_t index =
+                    index_of(work.in, spot.image, y, min_int(x + k, right - 1), spot.channel);
+                packets[k] = load_packet(work.in.data, index / CHANNELS);
+            }
+            FOR_EACH (k, AT_ONCE) {
+                if (x + k >= right) break;
+                const bool is_first = y == covered.top && x + k == covered.left;
+                Channels<T> values = unpack<T>(packets[k]);
+                activate<T>(work.activation, values);
+                FOR_EACH (i, CHANNELS) {
+                    float value = values.at[i];
+                    if (work.averages) {
+                        result.at[i] += value;
+                    } else if (is_first || value > result.at[i] || value != value) {
+                        result.at[i] = value;
+                        winners.at[i] = y * work.in.shape.width + x + k;
+                    }
                 }
             }
         }
-    }
+    for (int distance = ways / 2; distance > 0; distance /= 2)
+        FOR_EACH (i, CHANNELS)
+            result.at[i] += __shfl_xor_sync(~0u, result.at[i], distance);
+    if (!spot.is_inside || way > 0) return;
     if (work.averages)
         FOR_EACH (i, CHANNELS)
             result.at[i] /= area;
@@ -108,8 +121,9 @@ template <typename T> static __global__ void pool_gradient_kernel(PoolWork work)
 }
 
 cudaError_t launch_pool(const Lane *lane, const PoolWork *work) {
-    return launch(lane, work->in.bf16 ? pool_kernel<Bf16> : pool_kernel<float>,
-                  blocks_over(work->out, packet_channels(&work->out)), 1, *work);
+    auto kernel = work->in.bf16 ? pool_kernel<Bf16> : pool_kernel<float>;
+    size_t blocks = blocks_over(work->out, packet_channels(&work->out), lanes_to_a_window(*work));
+    return launch(lane, kernel, blocks, 1, *work);
 }
 
 cudaError_t launch_pool_gradient(const Lane *lane, const PoolWork *work) {

@@ -8,24 +8,30 @@ constexpr int MOST_BLOCK_CHANNELS = MOST_COLUMNS * PACKET_CHANNELS<Bf16>;
 struct Seat {
     int row, column;   // in the block
     int packet;        // in a pixel
-    int first, stride; // its turns are first, first + stride, ... below sweep.pixels
-    bool is_taken;     // a block's last threads may have no packet
+    int first, stride; // its pixels are first, first + stride, ... as long as there is one
 };
 
 DEVICE Seat own_seat(const Sweep &sweep) {
-    int row = threadIdx.x / sweep.columns, column = threadIdx.x % sweep.columns;
-    int packet = blockIdx.y * sweep.columns + column;
-    bool is_taken = row < sweep.rows && packet < sweep.packets;
-    int first = is_taken ? static_cast<int>(blockIdx.x) * sweep.rows + row : sweep.pixels;
-    return {row, column, is_taken ? packet : 0, first, sweep.parts * sweep.rows, is_taken};
+    unsigned columns = sweep.columns;
+    int row = threadIdx.x / columns, column = threadIdx.x % columns;
+    Seat seat = {row, column, static_cast<int>(blockIdx.y) * sweep.columns + column,
+                 static_cast<int>(blockIdx.x) * sweep.rows + row, sweep.parts * sweep.rows};
+    if (sweep.is_reversed) {
+        seat.first = sweep.pixels - 1 - seat.first;
+        seat.stride = -seat.stride;
+    }
+    // A block's last threads may have no packet.
+    if (row >= sweep.rows || seat.packet >= sweep.packets) seat = {row, column, 0, -1, 0};
+    return seat;
 }
 
-DEVICE int pixel_at(const Sweep &sweep, int turn) {
-    return sweep.is_reversed ? sweep.pixels - 1 - turn : turn;
+DEVICE bool has_pixel(const Sweep &sweep, unsigned pixel) {
+    return pixel < static_cast<unsigned>(sweep.pixels);
 }
 
-DEVICE size_t packet_index(const Sweep &sweep, const Seat &seat, int pixel) {
-    return static_cast<size_t>(pixel) * sweep.packets + seat.packet;
+DEVICE size_t packet_index(const Sweep &sweep, const Seat &seat, unsigned pixel) {
+    return static_cast<size_t>(pixel) * static_cast<unsigned>(sweep.packets) +
+           static_cast<unsigned>(seat.packet);
 }
 
 // The seat's channels of a vector that has a float for each.

@@ -17,8 +17,8 @@ HOST_DEVICE int packet_channels(const Maps *maps) {
 // A block is `rows` neighbouring pixels by `columns` neighbouring packets, a thread each. The grid
 // is `parts` blocks along the pixels, which it strides over, by `slices` along the channels.
 typedef struct {
-    int pixels, packets; // in the batch, and in a pixel
-    int rows, columns;
+    int pixels, packets;        // in the batch, and in a pixel
+    int threads, rows, columns; // of a block
     int parts, slices;
     // From the last pixel to the first, after a kernel that went the other way: what that one
     // touched last is still in the L2 cache.
@@ -27,6 +27,10 @@ typedef struct {
 
 // `for_norm` if each block writes a part of a batchnorm's sums, or has to add those up.
 Sweep sweep_over(const Maps *maps, int multiprocessors, bool for_norm);
+
+// For a batchnorm's gradient. If it is long, its blocks are small enough to share a multiprocessor
+// with the weights' gradient of the layer after, which is then running.
+Sweep sweep_beside_product(const Maps *maps, int multiprocessors);
 
 // Two sums for each channel, in parts that are added in a fixed order: [parts, 2, padded].
 typedef struct {

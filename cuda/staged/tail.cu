@@ -19,9 +19,11 @@
 template <typename T> using Moment = std::conditional_t<sizeof(T) == 4, double, float>;
 
 constexpr int LOADS = 4;
+constexpr int ANY_ACTIVATION = ACTIVATION_COUNT;
 
 template <typename T>
-DEVICE Affine<T> norm_as_affine(const TailWork &work, const Seat &seat, int images) {
+DEVICE Affine<T> norm_as_affine(const TailWork &work, const Seat &seat, const PartShare &parts,
+                                int images) {
     using Sum = Moment<T>;
     const TailSpec &tail = work.tail;
     const NormOnCard &norm = tail.norm;
@@ -36,7 +38,7 @@ DEVICE Affine<T> norm_as_affine(const TailWork &work, const Seat &seat, int imag
         mean_so_far = norm.running[c];
         variance_so_far = norm.running[padded + c];
     }
-    const Sum *totals = work.training ? add_parts<Sum>(work.sums, channels) : nullptr;
+    const Sum *totals = work.training ? add_parts<Sum>(work.sums, parts) : nullptr;
     Sum mean = mean_so_far, variance = variance_so_far;
     if (work.training) {
         Sum m = pixels_of(images, tail.in);
@@ -112,35 +114,45 @@ DEVICE void strip_to_bias_and_pool(TailSpec &tail) {
     tail.factor = 1;
 }
 
-template <typename T, bool POOLS, bool MEASURES>
+// With a KNOWN activation it has no pool, dropout or factor, and a quarter of the code. A small
+// layer's kernel takes as long as fetching and issuing its instructions does.
+template <typename T, bool POOLS, bool MEASURES, int KNOWN = ANY_ACTIVATION>
 static __global__ void __launch_bounds__(BLOCK_THREADS, 2) tail_kernel(TailWork work) {
     constexpr int CHANNELS = PACKET_CHANNELS<T>, TURNS = POOLS ? 1 : LOADS;
     if (MEASURES) strip_to_bias_and_pool(work.tail);
+    if (KNOWN != ANY_ACTIVATION) {
+        work.tail.activation = static_cast<Activation>(KNOWN);
+        work.tail.dropout_position = NO_VALUE;
+        work.tail.factor = 1;
+    }
     const TailSpec &tail = work.tail;
     const Sweep &sweep = tail.sweep;
     Seat seat = own_seat(sweep);
-    begin_kernel();
+    const PartShare parts = share_of_parts<Moment<T>>(work.sums, sweep.columns * CHANNELS);
+    begin_norm_kernel(seat, parts);
     Packet x[TURNS] = {}, addends[TURNS] = {};
     auto load_turns = [&](int first) {
         FOR_EACH (k, TURNS) {
-            int turn = first + k * seat.stride;
-            size_t index = packet_index(sweep, seat, pixel_at(sweep, turn));
-            if (turn < sweep.pixels && !POOLS) x[k] = load_packet(tail.in.data, index);
-            if (turn < sweep.pixels && tail.addend) addends[k] = load_packet(tail.addend, index);
+            int pixel = first + k * seat.stride;
+            size_t index = packet_index(sweep, seat, pixel);
+            if (has_pixel(sweep, pixel) && !POOLS) x[k] = load_packet(tail.in.data, index);
+            if (has_pixel(sweep, pixel) && tail.addend)
+                addends[k] = load_packet(tail.addend, index);
         }
     };
     load_turns(seat.first); // under way while the terms are found
     int images = tail.current.step->count;
-    Affine<T> affine = tail.norm.terms ? norm_as_affine<T>(work, seat, images)
+    Affine<T> affine = tail.norm.terms ? norm_as_affine<T>(work, seat, parts, images)
                                        : bias_as_affine<T>(tail.bias, seat);
     int real = pixels_of(images, tail.out);
     int real_channels = tail.out.shape.channels - seat.packet * CHANNELS;
     Moment<T> sums[2][CHANNELS] = {};
 
-    for (int first = seat.first; first < sweep.pixels; load_turns(first += TURNS * seat.stride)) {
+    for (int first = seat.first; has_pixel(sweep, first);
+         load_turns(first += TURNS * seat.stride)) {
         FOR_EACH (k, TURNS) {
-            int turn = first + k * seat.stride, pixel = pixel_at(sweep, turn);
-            if (turn >= sweep.pixels) break;
+            int pixel = first + k * seat.stride;
+            if (!has_pixel(sweep, pixel)) break;
             Channels<T> values = POOLS ? pool(work, seat, affine, pixel) : apply(affine, x[k]);
             if (tail.addend && tail.adds_early) add_packet<T>(values, addends[k]);
             if (!POOLS) activate<T>(tail.activation, values);
@@ -164,10 +176,19 @@ static __global__ void __launch_bounds__(BLOCK_THREADS, 2) tail_kernel(TailWork 
         if (work.training) write_part(sweep, seat, sums, work.sums);
 }
 
+template <int CANDIDATE = 0> static auto plain_kernel_for(Activation activation) {
+    if constexpr (CANDIDATE + 1 < ACTIVATION_COUNT)
+        if (activation != CANDIDATE) return plain_kernel_for<CANDIDATE + 1>(activation);
+    return tail_kernel<Bf16, false, false, CANDIDATE>;
+}
+
 template <typename T> static auto kernel_for(const TailWork &work) {
     if (work.tail.routes)
         return work.measures ? tail_kernel<T, true, true> : tail_kernel<T, true, false>;
-    return work.measures ? tail_kernel<T, false, true> : tail_kernel<T, false, false>;
+    if (work.measures) return tail_kernel<T, false, true>;
+    bool is_plain = work.tail.dropout_position == NO_VALUE && work.tail.factor == 1;
+    return is_plain && sizeof(T) == 2 ? plain_kernel_for(work.tail.activation)
+                                      : tail_kernel<T, false, false>;
 }
 
 cudaError_t launch_tail(const Lane *lane, const TailWork *work) {

@@ -23,6 +23,10 @@ template <typename T> DEVICE Channels<T> apply(const Affine<T> &affine, Packet x
     return values;
 }
 
+DEVICE void begin_norm_kernel(const Seat &seat, const PartShare &parts) {
+    begin_kernel_with(seat.first, seat.stride, seat.packet, parts.packet, parts.rows.groups);
+}
+
 // A step's real images come before its blank ones, and so do their pixels.
 DEVICE int pixels_of(int images, const Maps &maps) {
     return images * maps.shape.height * maps.shape.width;
@@ -73,4 +77,19 @@ template <typename T> struct alignas(PACKET_CHANNELS<T>) Routes {
 
 template <typename T> DEVICE bool leads_to(const Routes<T> &routes, int channel, unsigned place) {
     return (routes.words[channel / 4] >> channel % 4 * 8 & 0xFF) == place;
+}
+
+// Zeros all channels but those whose route is `place`.
+template <typename T>
+DEVICE Packet keep_routed(Packet packet, const Routes<T> &routes, unsigned place) {
+    constexpr uint32_t ONES = sizeof(T) == 4 ? 1 : 0x10001, FULL = sizeof(T) == 4 ? ~0u : 0xFFFF;
+    uint32_t words[] = {packet.x, packet.y, packet.z, packet.w};
+    FOR_EACH (i, 4) {
+        const uint32_t own = sizeof(T) == 4
+                                 ? routes.words[0] >> 8 * i
+                                 : __byte_perm(routes.words[i / 2], 0, i % 2 ? 0x4342 : 0x4140);
+        const uint32_t is_right = (own & ONES) * FULL, is_lower = (own >> 1 & ONES) * FULL;
+        words[i] &= (place % 2 ? is_right : ~is_right) & (place / 2 ? is_lower : ~is_lower);
+    }
+    return {words[0], words[1], words[2], words[3]};
 }

@@ -33,14 +33,12 @@ template <typename T> DEVICE Routes<T> load_routes(const uint8_t *routes, size_t
 // Gives each channel's value to the winner of the window under `pixel`, and zeros to the others.
 template <typename T>
 DEVICE void unpool(const TailGradientWork &work, const Seat &seat, int pixel,
-                   const Routes<T> &routes, const Channels<T> &values) {
+                   const Routes<T> &routes, Packet values) {
     PoolWindow window = window_under(work.result.shape, work.tail.out.shape, pixel);
     FOR_EACH (place, 4) {
-        Channels<T> routed;
-        FOR_EACH (i, PACKET_CHANNELS<T>)
-            routed.at[i] = leads_to(routes, i, place) ? values.at[i] : 0;
         size_t index = packet_index(work.tail.sweep, seat, window_pixel(window, place));
-        if (window_has(window, place)) store_packet(work.result.data, index, pack(routed));
+        if (window_has(window, place))
+            store_packet(work.result.data, index, keep_routed(values, routes, place));
     }
 }
 
@@ -62,13 +60,13 @@ static __global__ void __launch_bounds__(BLOCK_THREADS, 2)
     Affine<T> affine = affine_of<T>(tail, seat);
     float sums[2][CHANNELS] = {};
 
-    for (int first = seat.first; first < sweep.pixels; first += TURNS * seat.stride) {
+    for (int first = seat.first; has_pixel(sweep, first); first += TURNS * seat.stride) {
         Packet x[TURNS] = {}, d_out[TURNS] = {}, seconds[TURNS] = {}, addends[TURNS] = {};
         Routes<T> routes[TURNS] = {};
         FOR_EACH (k, TURNS) {
-            int turn = first + k * seat.stride;
-            size_t index = packet_index(sweep, seat, pixel_at(sweep, turn));
-            if (turn >= sweep.pixels) break;
+            int pixel = first + k * seat.stride;
+            size_t index = packet_index(sweep, seat, pixel);
+            if (!has_pixel(sweep, pixel)) break;
             d_out[k] = load_packet(work.d_out[0], index);
             if (reads_x) x[k] = load_packet(xs, index);
             if (has_second) seconds[k] = load_packet(work.d_out[1], index);
@@ -76,8 +74,8 @@ static __global__ void __launch_bounds__(BLOCK_THREADS, 2)
             if (unpools) routes[k] = load_routes<T>(work.routes, index);
         }
         FOR_EACH (k, TURNS) {
-            int turn = first + k * seat.stride, pixel = pixel_at(sweep, turn);
-            if (turn >= sweep.pixels) break;
+            int pixel = first + k * seat.stride;
+            if (!has_pixel(sweep, pixel)) break;
             Channels<T> g = unpack<T>(d_out[k]), raw = unpack<T>(x[k]), v = apply(affine, x[k]);
             if (has_second) add_packet<T>(g, seconds[k]);
             if (adds) add_packet<T>(v, addends[k]);
@@ -88,7 +86,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS, 2)
                 sums[1][i] += g.at[i] * raw.at[i];
             }
             if (unpools)
-                unpool(work, seat, pixel, routes[k], g);
+                unpool(work, seat, pixel, routes[k], pack(g));
             else if (work.result.data)
                 store_packet(work.result.data, packet_index(sweep, seat, pixel), pack(g));
         }
@@ -106,14 +104,15 @@ static __global__ void __launch_bounds__(BLOCK_THREADS, 2)
 
 // on_x and the constant, as a scale and a shift. A thread finds those of one channel.
 template <typename T>
-DEVICE Affine<T> through_statistics(const TailGradientWork &work, const Seat &seat, int images) {
+DEVICE Affine<T> through_statistics(const TailGradientWork &work, const Seat &seat,
+                                    const PartShare &parts, int images) {
     const TailSpec &tail = work.tail;
     int channels = tail.sweep.columns * PACKET_CHANNELS<T>, padded = tail.in.padded;
     int own = threadIdx.x, c = min_int(blockIdx.y * channels + own, padded - 1);
     float scale = tail.norm.terms[NORM_SCALE * padded + c];
     float mean = tail.norm.terms[NORM_MEAN * padded + c];
     float inverse_deviation = tail.norm.terms[NORM_INVERSE_DEVIATION * padded + c];
-    const float *totals = add_parts<float>(work.sums, channels);
+    const float *totals = add_parts<float>(work.sums, parts);
 
     alignas(PACKET_BYTES) __shared__ float terms[2][MOST_BLOCK_CHANNELS];
     if (own < channels && static_cast<int>(blockIdx.y) * channels + own < padded) {
@@ -140,22 +139,28 @@ DEVICE Channels<T> scaled_gradient(const TailSpec &tail, const Affine<T> &affine
     return g;
 }
 
-// For a tail with no pool. With UNPOOLS, the stage before it ends in one.
-template <typename T, bool UNPOOLS>
+// For a tail with no pool. With UNPOOLS, the stage before it ends in one. With HAS_G, d_out is g
+// already.
+template <typename T, bool UNPOOLS, bool HAS_G>
 static __global__ void __launch_bounds__(BLOCK_THREADS, 2)
     norm_gradient_kernel(TailGradientWork work) {
-    constexpr int TURNS = UNPOOLS ? 2 : 4;
+    constexpr int TURNS = UNPOOLS ? 3 : 4;
+    if (HAS_G) {
+        work.tail.activation = ACTIVATION_NONE;
+        work.tail.factor = 1;
+    }
     const TailSpec &tail = work.tail;
     const Sweep &sweep = tail.sweep;
     Seat seat = own_seat(sweep);
-    begin_kernel();
+    const PartShare parts = share_of_parts<float>(work.sums, sweep.columns * PACKET_CHANNELS<T>);
+    begin_norm_kernel(seat, parts);
     Packet x[TURNS] = {}, d_out[TURNS] = {};
     Routes<T> routes[TURNS] = {};
     auto load_turns = [&](int first) {
         FOR_EACH (k, TURNS) {
-            int turn = first + k * seat.stride;
-            size_t index = packet_index(sweep, seat, pixel_at(sweep, turn));
-            if (turn >= sweep.pixels) break;
+            int pixel = first + k * seat.stride;
+            size_t index = packet_index(sweep, seat, pixel);
+            if (!has_pixel(sweep, pixel)) break;
             d_out[k] = load_packet(work.d_out[0], index);
             x[k] = load_packet(tail.in.data, index);
             if (UNPOOLS) routes[k] = load_routes<T>(work.routes, index);
@@ -163,22 +168,23 @@ static __global__ void __launch_bounds__(BLOCK_THREADS, 2)
     };
     load_turns(seat.first); // under way while the terms are found
     int images = tail.current.step->count;
-    Affine<T> affine = affine_of<T>(tail, seat);
-    Affine<T> statistics = through_statistics<T>(work, seat, images);
+    Affine<T> affine = {norm_term<T>(tail, seat, NORM_SCALE), norm_term<T>(tail, seat, NORM_SHIFT)};
+    Affine<T> statistics = through_statistics<T>(work, seat, parts, images);
     int real = pixels_of(images, tail.out);
 
-    for (int first = seat.first; first < sweep.pixels; load_turns(first += TURNS * seat.stride)) {
+    for (int first = seat.first; has_pixel(sweep, first);
+         load_turns(first += TURNS * seat.stride)) {
         FOR_EACH (k, TURNS) {
-            int turn = first + k * seat.stride, pixel = pixel_at(sweep, turn);
-            if (turn >= sweep.pixels) break;
+            int pixel = first + k * seat.stride;
+            if (!has_pixel(sweep, pixel)) break;
             Channels<T> g = scaled_gradient(tail, affine, d_out[k], apply(affine, x[k]));
             Channels<T> d_in = apply(statistics, x[k]);
             FOR_EACH (i, PACKET_CHANNELS<T>)
                 d_in.at[i] += g.at[i];
-            if (pixel >= real) d_in = {};
+            Packet result = pixel < real ? pack(d_in) : Packet{};
             void *unrouted = UNPOOLS ? work.before_routing : work.result.data;
-            if (unrouted) store_packet(unrouted, packet_index(sweep, seat, pixel), pack(d_in));
-            if (UNPOOLS) unpool(work, seat, pixel, routes[k], d_in);
+            if (unrouted) store_packet(unrouted, packet_index(sweep, seat, pixel), result);
+            if (UNPOOLS) unpool(work, seat, pixel, routes[k], result);
         }
     }
 }
@@ -190,14 +196,14 @@ static __global__ void __launch_bounds__(BLOCK_THREADS, 2)
     const TailSpec &tail = work.tail;
     const Sweep &sweep = tail.sweep;
     Seat seat = own_seat(sweep);
-    begin_kernel();
+    const PartShare parts = share_of_parts<float>(work.sums, sweep.columns * PACKET_CHANNELS<T>);
+    begin_norm_kernel(seat, parts);
     int images = tail.current.step->count;
     Affine<T> affine = affine_of<T>(tail, seat);
-    Affine<T> statistics = through_statistics<T>(work, seat, images);
+    Affine<T> statistics = through_statistics<T>(work, seat, parts, images);
     int real = pixels_of(images, tail.out);
 
-    for (int turn = seat.first; turn < sweep.pixels; turn += seat.stride) {
-        int pixel = pixel_at(sweep, turn);
+    for (int pixel = seat.first; has_pixel(sweep, pixel); pixel += seat.stride) {
         PoolWindow window = window_under(tail.in.shape, tail.out.shape, pixel);
         Packet d_out = load_packet(work.d_out[0], packet_index(sweep, seat, pixel)), x[4];
         Routes<T> routes = load_routes<T>(work.routes, packet_index(sweep, seat, pixel));
@@ -232,7 +238,11 @@ template <typename T> static auto tail_kernel_for(const TailGradientWork &work) 
 
 template <typename T> static auto norm_kernel_for(const TailGradientWork &work) {
     if (work.tail.routes) return pooled_norm_gradient_kernel<T>;
-    return work.routes ? norm_gradient_kernel<T, true> : norm_gradient_kernel<T, false>;
+    if (work.tail.activation == ACTIVATION_NONE && work.tail.factor == 1)
+        return work.routes ? norm_gradient_kernel<T, true, true>
+                           : norm_gradient_kernel<T, false, true>;
+    return work.routes ? norm_gradient_kernel<T, true, false>
+                       : norm_gradient_kernel<T, false, false>;
 }
 
 cudaError_t launch_tail_gradient(const Lane *lane, const TailGradientWork *work) {
@@ -242,5 +252,6 @@ cudaError_t launch_tail_gradient(const Lane *lane, const TailGradientWork *work)
 
 cudaError_t launch_norm_gradient(const Lane *lane, const TailGradientWork *work) {
     auto kernel = work->tail.in.bf16 ? norm_kernel_for<Bf16>(*work) : norm_kernel_for<float>(*work);
-    return launch(lane, kernel, work->tail.sweep.parts, work->tail.sweep.slices, *work);
+    const Sweep &sweep = work->tail.sweep;
+    return launch(lane, kernel, sweep.parts, sweep.slices, *work, sweep.threads);
 }

@@ -10,16 +10,17 @@ struct OwnSample {
     bool is_blank;
 };
 
-// The launch's first block also fills in the CurrentStep's step, and each image's first its sample.
-DEVICE OwnSample take_sample(const InputWork &work, int image, bool is_first_of_image) {
+// The launch's first block also fills in the CurrentStep's step, and one thread for each image its
+// sample.
+DEVICE OwnSample take_sample(const InputWork &work, int image, bool records_sample) {
     static_assert(sizeof(Step) <= BLOCK_THREADS * sizeof(int));
     int cursor = *work.feed.cursor;
     const Step &step = work.feed.steps[cursor];
     bool is_blank = image >= step.count;
     Sample sample =
         work.feed.samples[static_cast<size_t>(cursor) * work.out.batch + (is_blank ? 0 : image)];
-    if (is_first_of_image && threadIdx.x == 0) work.current.samples[image] = sample;
-    if (is_first_of_image && image == 0 && threadIdx.x < sizeof(Step) / sizeof(int))
+    if (records_sample) work.current.samples[image] = sample;
+    if (blockIdx.x + blockIdx.y == 0 && threadIdx.x < sizeof(Step) / sizeof(int))
         reinterpret_cast<int *>(work.current.step)[threadIdx.x] =
             reinterpret_cast<const int *>(&step)[threadIdx.x];
     size_t image_bytes = shape_size(work.transform.shape);
@@ -35,9 +36,28 @@ struct Band {
     int row_step;       // in the tile, from one row of the output to the next
 };
 
+// sample_input() for all channels of a pixel, which share the search for its source.
+DEVICE void fill_pixel(const InputTransform &input, const OwnSample &own, bool is_read, int y,
+                       int x, float *to, int plane) {
+    const Shape shape = input.shape;
+    Border border = sample_border(&input, &own.sample);
+    int row = border_source(border, y - own.sample.shift_y, shape.height);
+    int column = border_source(border, x - own.sample.shift_x, shape.width);
+    bool is_zero = !is_read || sample_is_cut(&input, &own.sample, y, x),
+         is_black = row < 0 || column < 0;
+    if (own.sample.flip) column = shape.width - 1 - column;
+    int from = is_black ? 0 : row * shape.width + column;
+#pragma unroll 1
+    for (int c = 0; c < shape.channels; c++, from += shape.height * shape.width) {
+        float byte = is_black ? 0 : own.pixels[from];
+        to[c * plane] = is_zero ? 0 : byte * input.scale[c] + input.offset[c];
+    }
+}
+
 DEVICE Band load_band(const InputWork &work) {
-    constexpr int BYTES = 4096; // a smaller image is fetched first, with all its loads at once
-    __shared__ uint8_t bytes[BYTES];
+    // A smaller image of whole packets is fetched first, with all its loads at once.
+    constexpr int BYTES = BLOCK_THREADS * PACKET_BYTES;
+    alignas(PACKET_BYTES) __shared__ uint8_t bytes[BYTES];
     __shared__ float tile[TILE_VALUES];
     __shared__ int offsets[MOST_TILED_PATCH];
     const Footprint &patch = work.patch;
@@ -49,14 +69,10 @@ DEVICE Band load_band(const InputWork &work) {
         offsets[tap] = tap < out.channels ? offset : 0;
     }
     begin_kernel();
-    OwnSample own = take_sample(work, blockIdx.x, blockIdx.y == 0);
-    if (shape_size(shape) <= BYTES) {
-        uint8_t fetched[BYTES / BLOCK_THREADS];
-        FOR_EACH (k, BYTES / BLOCK_THREADS)
-            fetched[k] =
-                own.pixels[min_int(k * BLOCK_THREADS + threadIdx.x, shape_size(shape) - 1)];
-        FOR_EACH (k, BYTES / BLOCK_THREADS)
-            bytes[k * BLOCK_THREADS + threadIdx.x] = fetched[k];
+    OwnSample own = take_sample(work, blockIdx.x, blockIdx.y + threadIdx.x == 0);
+    if (shape_size(shape) <= BYTES && shape_size(shape) % PACKET_BYTES == 0) {
+        if (static_cast<int>(threadIdx.x) < shape_size(shape) / PACKET_BYTES)
+            store_packet(bytes, threadIdx.x, load_packet(own.pixels, threadIdx.x));
         own.pixels = bytes;
         __syncthreads();
     }
@@ -66,9 +82,7 @@ DEVICE Band load_band(const InputWork &work) {
         int y = first_row * patch.stride - patch.pad_top + at / size.width;
         int x = at % size.width - patch.pad_left;
         bool is_read = !own.is_blank && y >= 0 && y < shape.height && x >= 0 && x < shape.width;
-        for (int c = 0; c < shape.channels; c++)
-            tile[c * plane + at] =
-                is_read ? sample_input(&work.transform, own.pixels, &own.sample, c, y, x) : 0;
+        fill_pixel(work.transform, own, is_read, y, x, tile + at, plane);
     }
     __syncthreads();
     return {tile, offsets, min_int(work.band_rows, out.height - first_row) * out.width,

@@ -13,6 +13,7 @@ inline double __shfl_xor_sync(unsigned, double value, int distance) {
 }
 
 inline void begin_kernel() {}
+template <typename... Places> void begin_kernel_with(Places...) {}
 
 inline uint32_t round_pair(float low, float high) {
     return pack_bf16(low, high);
