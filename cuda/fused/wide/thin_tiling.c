@@ -125,10 +125,10 @@ static void lay_out_gradient(const Problem *problem, int multiprocessors, int pi
     tiling->target.lines = divide_up(tiling->pixels, tiling->cover.box.width);
 
     // Each part is a whole gradient to store and add, so a multiprocessor gets a second block only
-    // if there is much to do.
-    enum { MANY_BOXES = 8 };
+    // if there is much to do. One tap's gradient is small.
+    const int many_boxes = tap_count(problem) == 1 ? 3 : 8;
     int tiles = tiling->target_tiles * tiling->source_tiles, blocks = multiprocessors;
-    if (tiling->cover.count * tiles >= MANY_BOXES * multiprocessors)
+    if (tiling->cover.count * tiles >= many_boxes * multiprocessors)
         blocks *= BLOCKS_A_MULTIPROCESSOR;
     int boxes_a_part = divide_up(tiling->cover.count, max_int(1, blocks / tiles));
     tiling->parts = divide_up(tiling->cover.count, boxes_a_part);
