@@ -25,14 +25,21 @@ template <typename T> static __global__ void resample_kernel(ResampleWork work) 
         c = spot.channel + work.channels_before;
         has_pixel = y * work.stride == spot.y && x * work.stride == spot.x;
     }
-    Channels<T> values = {};
-    if (has_pixel && y < in.shape.height && x < in.shape.width)
+    has_pixel = has_pixel && y < in.shape.height && x < in.shape.width;
+    Packet packet = {};
+    if ((work.channels_before | in.shape.channels | out.shape.channels) % CHANNELS == 0) {
+        if (has_pixel && c >= 0 && c < in.shape.channels && spot.channel < out.shape.channels)
+            packet = load_packet(in.data, index_of(in, spot.image, y, x, c) / CHANNELS);
+    } else if (has_pixel) {
+        Channels<T> values = {};
         FOR_EACH (i, CHANNELS)
             if (c + i >= 0 && c + i < in.shape.channels && spot.channel + i < out.shape.channels)
                 values.at[i] =
                     load_one(in.data, sizeof(T) == 2, index_of(in, spot.image, y, x, c + i));
+        packet = pack(values);
+    }
     store_packet(out.data, index_of(out, spot.image, spot.y, spot.x, spot.channel) / CHANNELS,
-                 pack(values));
+                 packet);
 }
 
 template <typename T> static __global__ void add_kernel(AddWork work) {

@@ -43,12 +43,12 @@ DEVICE Affine<T> norm_as_affine(const TailWork &work, const Seat &seat, const Pa
     if (work.training) {
         Sum m = pixels_of(images, tail.in);
         if (owns_one) {
-            mean = totals[own] / m;
-            variance = totals[channels + own] / m - mean * mean;
+            mean = quotient(totals[own], m);
+            variance = quotient(totals[channels + own], m) - mean * mean;
             if (variance < 0) variance = 0;
         }
         if (records) {
-            Sum unbiased = m > 1 ? variance * m / (m - 1) : variance;
+            Sum unbiased = m > 1 ? quotient(variance * m, m - 1) : variance;
             norm.running[c] = mean_so_far + norm.momentum * (mean - mean_so_far);
             norm.running[padded + c] =
                 variance_so_far + norm.momentum * (unbiased - variance_so_far);

@@ -27,6 +27,11 @@ DEVICE void begin_norm_kernel(const Seat &seat, const PartShare &parts) {
     begin_kernel_with(seat.first, seat.stride, seat.packet, parts.packet, parts.rows.groups);
 }
 
+// By a count. A float's is within two units of its last place, in a tenth of the instructions.
+template <typename Sum> DEVICE Sum quotient(Sum sum, Sum count) {
+    return sizeof(Sum) == 4 ? sum * rough_inverse(count) : sum / count;
+}
+
 // A step's real images come before its blank ones, and so do their pixels.
 DEVICE int pixels_of(int images, const Maps &maps) {
     return images * maps.shape.height * maps.shape.width;

@@ -117,9 +117,9 @@ DEVICE Affine<T> through_statistics(const TailGradientWork &work, const Seat &se
     alignas(PACKET_BYTES) __shared__ float terms[2][MOST_BLOCK_CHANNELS];
     if (own < channels && static_cast<int>(blockIdx.y) * channels + own < padded) {
         float m = pixels_of(images, tail.in), sum_g = totals[own], sum_gz = totals[channels + own];
-        float on_x = -scale * inverse_deviation * sum_gz / m;
+        float on_x = -scale * inverse_deviation * quotient(sum_gz, m);
         terms[0][own] = on_x;
-        terms[1][own] = -scale * sum_g / m - on_x * mean;
+        terms[1][own] = -scale * quotient(sum_g, m) - on_x * mean;
         if (blockIdx.x == 0 && work.totals != work.sums.data) {
             work.totals[c] = sum_g;
             work.totals[padded + c] = sum_gz;
