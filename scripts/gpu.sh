@@ -26,6 +26,9 @@ sanitize() {
     verify_under racecheck "$backend_list" fp32,bf16 --only pool
     if [[ $backend_list == *fused* ]]; then
         verify_under racecheck fused fp32,bf16 --only random-2
+        # Its layers are wide enough for wgmma, whose kernels also make batchnorm's sums.
+        EPOCHAL_FUSED_PATH=wide verify_under racecheck fused bf16 --only residual-wide
+        EPOCHAL_FUSED_PATH=wide verify_under synccheck fused bf16 --quick
     fi
     if [[ $backend_list == *cudnn* ]]; then
         verify_under racecheck cudnn fp32,bf16 --only batchnorm
