@@ -60,6 +60,11 @@ typedef struct {
 
 enum { MAX_SPAN_STEPS = 1024 };
 
+typedef struct {
+    void (*run)(void *context); // may be NULL
+    void *context;
+} Chore;
+
 // Consecutive steps of one epoch, so never more samples than there are training images.
 typedef struct {
     int step_count;
@@ -68,6 +73,7 @@ typedef struct {
     const Sample *samples; // the first step's, then the second's, ...
     float *losses;         // out, [step_count]: each step's mean loss, before its update
     const float *shares;   // with an Exchange, [step_count]: this rank's part of each step's images
+    Chore meanwhile;       // which a backend may do once, while it has only a card to wait for
 } Span;
 
 typedef struct Plan Plan; // each backend's own
@@ -102,7 +108,7 @@ typedef struct {
 
 // A GPU backend is a module that exports this one function. The number changes with any struct
 // that crosses the seam, so that a stale module is refused and not misread.
-#define BACKEND_MODULE_ENTRY epochal_backend_v2
+#define BACKEND_MODULE_ENTRY epochal_backend_v3
 __attribute__((visibility("default"))) const Backend *BACKEND_MODULE_ENTRY(void);
 
 END_C

@@ -11,8 +11,8 @@ add_custom_target(epochal_build_facts BYPRODUCTS ${build_facts} VERBATIM
 add_library(epochal_train STATIC
   backends.c changes.c checkpoint.c evaluate.c gauge.c hazards.c inference.c
   job.c job_create.c job_data.c job_recipe.c loop.c one_image.c pauses.c projection.c record.c
-  resume.c run_json.c safetensors.c series.c settings.c summary.c trainer.c validation.c weights.c
-  ranks/parallel.c ranks/ranks.c ${build_facts})
+  resume.c run_json.c safetensors.c series.c settings.c spans.c summary.c trainer.c validation.c
+  weights.c ranks/parallel.c ranks/ranks.c ${build_facts})
 add_dependencies(epochal_train epochal_build_facts)
 target_link_libraries(epochal_train PUBLIC
   epochal_verify epochal_cpu_fast epochal_data ZLIB::ZLIB)

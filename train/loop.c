@@ -2,15 +2,15 @@
 
 #include "base/files.h"
 #include "base/machine.h"
-#include "model/sampler.h"
 #include "train/projection.h"
 #include "train/ranks/ranks.h"
+#include "train/spans.h"
 
 typedef struct {
     Trainer *trainer;
     const Job *job;
     RunRecord *record;
-    Sampler sampler;
+    Spans *spans;
     int most_steps; // that the hook between spans allows the next; 0 for any
     Pace pace;
 } Run;
@@ -75,16 +75,6 @@ static Status settle_with_ranks(Run *run, double *seconds, Error *error) {
     return STATUS_OK;
 }
 
-static Span draw_span(Run *run, int count) {
-    Trainer *trainer = run->trainer;
-    Sample *samples = trainer->samples;
-    size_t drawn = sampler_draw(&run->sampler, run->record->steps, count, trainer->steps, samples);
-    const uint32_t *kept = run->job->split.kept;
-    for (size_t i = 0; kept && i < drawn; i++)
-        samples[i].image = kept[samples[i].image];
-    return (Span){count, trainer->steps, drawn, samples, .losses = trainer->losses};
-}
-
 static Status record_losses(Run *run, const Span *span, EpochRecord *epoch, Error *error) {
     RunRecord *record = run->record;
     for (int i = 0; i < span->step_count; i++) {
@@ -105,11 +95,13 @@ static Status record_losses(Run *run, const Span *span, EpochRecord *epoch, Erro
 static Status train_span(Run *run, int steps_left, EpochRecord *epoch, Error *error) {
     Trainer *trainer = run->trainer;
     const Engine *engine = &trainer->engine;
-    int count = min_int((int)trainer->span_steps, steps_left);
-    if (run->most_steps > 0) count = min_int(count, run->most_steps);
-    Span span = draw_span(run, count);
+    int most = (int)trainer->span_steps;
+    if (run->most_steps > 0) most = min_int(most, run->most_steps);
+    int count = min_int(most, steps_left);
+    Span span = spans_draw(run->spans, run->record->steps, count, most);
+    Sample *room = run->spans->running->samples;
     bool across_ranks = trainer->settings->across_ranks;
-    TRY(across_ranks ? parallel_train(&trainer->parallel, engine, &span, trainer->samples, error)
+    TRY(across_ranks ? parallel_train(&trainer->parallel, engine, &span, room, error)
                      : engine->backend->train(engine->plan, &span, error));
     TRY(record_losses(run, &span, epoch, error));
     double seconds = charge(trainer, PHASE_TRAIN);
@@ -292,10 +284,8 @@ static Status run_to_the_end(Run *run, Error *error) {
 Status run_loop(Trainer *trainer, Error *error) {
     const Job *job = trainer->job;
     Run run = {trainer, job, .record = trainer->record};
-    const uint16_t *labels = job->split.kept ? job->split.kept_labels : job->data->train.labels;
-    Status status = sampler_create(&job->recipe, &job->network, &job->timetable, labels,
-                                   (uint64_t)run.record->seed, &run.sampler, error);
+    Status status = spans_create(job, (uint64_t)run.record->seed, &run.spans, error);
     if (status == STATUS_OK) status = run_to_the_end(&run, error);
-    sampler_destroy(&run.sampler);
+    spans_destroy(run.spans);
     return status;
 }

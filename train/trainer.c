@@ -44,7 +44,6 @@ Status trainer_open(Trainer *trainer, Error *error) {
         TRY(open_evaluator(trainer, job->data->train.labels, job->split.held_count,
                            &trainer->validator, error));
     trainer->validator.held_out = job->split.held;
-    ALLOCATE(trainer->samples, (size_t)job->timetable.epoch_images, "an epoch's samples", error);
 
     platform->backend = trainer->engine.backend->name;
     platform->precision = (Precision)settings->precision;
@@ -80,7 +79,6 @@ void trainer_close(Trainer *trainer) {
     evaluator_destroy(&trainer->tester);
     evaluator_destroy(&trainer->validator);
     state_destroy(&trainer->state);
-    free(trainer->samples);
 }
 
 static double lap(Trainer *trainer) {

@@ -24,9 +24,6 @@ typedef struct {
     PauseWatch *pauses;
 
     size_t span_steps; // that take about a tenth of a second
-    Step steps[MAX_SPAN_STEPS];
-    float losses[MAX_SPAN_STEPS];
-    Sample *samples;
 
     Parallel parallel; // with settings->across_ranks
     bool ranks_stop;   // one of them was interrupted, and all know it

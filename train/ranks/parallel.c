@@ -135,7 +135,8 @@ Status parallel_connect(Parallel *parallel, const Job *job, const Engine *engine
 
 Status parallel_train(Parallel *parallel, const Engine *engine, const Span *whole, Sample *room,
                       Error *error) {
-    Span span = {whole->step_count, parallel->steps, 0, room, whole->losses, parallel->shares};
+    Span span = {whole->step_count, parallel->steps, 0, room, whole->losses,
+                 parallel->shares,  whole->meanwhile};
     const Sample *samples = whole->samples;
     for (int i = 0; i < whole->step_count; i++) {
         int images = whole->steps[i].count, own = own_share(images);
