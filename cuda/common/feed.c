@@ -23,16 +23,30 @@ Status feed_upload_images(const Feed *feed, const Gpu *gpu, const PlanRequest *r
     return STATUS_OK;
 }
 
-Status feed_begin_span(const Feed *feed, const Gpu *gpu, const Span *span, Error *error) {
-    CUDA_TRY(cudaMemsetAsync(feed->cursor, 0, sizeof(int), gpu->stream));
-    CUDA_TRY(cudaMemcpyAsync(feed->steps, span->steps, (size_t)span->step_count * sizeof(Step),
-                             cudaMemcpyHostToDevice, gpu->stream));
-    CUDA_TRY(cudaMemcpyAsync(feed->samples, span->samples, span->sample_count * sizeof(Sample),
-                             cudaMemcpyHostToDevice, gpu->stream));
+Status feed_upload_steps(const Feed *feed, const Span *span, int first, int end,
+                         cudaStream_t stream, Error *error) {
+    size_t batch = (size_t)span->steps[0].count, first_sample = (size_t)first * batch;
+    size_t end_sample = end == span->step_count ? span->sample_count : (size_t)end * batch;
+    CUDA_TRY(cudaMemcpyAsync(feed->steps + first, span->steps + first,
+                             (size_t)(end - first) * sizeof(Step), cudaMemcpyHostToDevice, stream));
+    CUDA_TRY(cudaMemcpyAsync(feed->samples + first_sample, span->samples + first_sample,
+                             (end_sample - first_sample) * sizeof(Sample), cudaMemcpyHostToDevice,
+                             stream));
     return STATUS_OK;
 }
 
+Status feed_rewind(const Feed *feed, const Gpu *gpu, Error *error) {
+    CUDA_TRY(cudaMemsetAsync(feed->cursor, 0, sizeof(int), gpu->stream));
+    return STATUS_OK;
+}
+
+Status feed_begin_span(const Feed *feed, const Gpu *gpu, const Span *span, Error *error) {
+    TRY(feed_rewind(feed, gpu, error));
+    return feed_upload_steps(feed, span, 0, span->step_count, gpu->stream, error);
+}
+
 Status feed_end_span(const Feed *feed, const Gpu *gpu, const Span *span, Error *error) {
+    if (span->meanwhile.run) span->meanwhile.run(span->meanwhile.context);
     return gpu_copy(gpu, span->losses, feed->losses, (size_t)span->step_count * sizeof(float),
                     error);
 }

@@ -19,10 +19,14 @@ void feed_lay_out(Feed *feed, const PlanRequest *request, int batch, Arena *aren
 Status feed_upload_images(const Feed *feed, const Gpu *gpu, const PlanRequest *request,
                           Error *error);
 
-// Queues the span's upload and sets the cursor to 0.
+// These queue work: setting the cursor to 0; the upload of some of a span's steps with their
+// samples; and both, for a whole span.
+Status feed_rewind(const Feed *feed, const Gpu *gpu, Error *error);
+Status feed_upload_steps(const Feed *feed, const Span *span, int first, int end,
+                         cudaStream_t stream, Error *error);
 Status feed_begin_span(const Feed *feed, const Gpu *gpu, const Span *span, Error *error);
 
-// Waits for the stream, and fetches the losses.
+// Does the span's chore, waits for the stream, and fetches the losses.
 Status feed_end_span(const Feed *feed, const Gpu *gpu, const Span *span, Error *error);
 
 END_C

@@ -65,8 +65,8 @@ DEVICE void copy_box(const SharedBox &box, Place origin, int channel, int at, bo
         const bool present = contains(source, corner + place);
         for_range<Instance::KNOWN>(box.units, lanes, [&](int unit) {
             if (unit == 0 || unit + lanes <= box.units || first_unit + unit < box.units)
-                copy_async(to + unit * UNIT_BYTES, from + unit,
-                           present & (first_unit + unit < units_there), !IS_BF16<T> && plain);
+                copy_async<true>(to + unit * UNIT_BYTES, from + unit,
+                                 present & (first_unit + unit < units_there), !IS_BF16<T> && plain);
         });
     });
 }

@@ -15,6 +15,35 @@ void lead(Builder *builder, Launch *launch) {
     launch->leads = true;
 }
 
+enum { MICROSECOND_CYCLES = 1800 }; // roughly
+
+Launch *add_product(Builder *builder, int stage, ProductKind kind) {
+    static const char *const KINDS[] = {"forward", "input gradient", "weight gradient"};
+    const Choice *choice = &builder->program->plans[stage].choices[kind];
+    const Layer *layer = builder->program->packed->stages[stage].stage.head;
+    Shaped shaped = {0};
+    tiling_shape(&choice->problem, &choice->tiling, &shaped);
+    Launch *launch = add_launch(builder, "", choice_kernel(choice), 0, shaped.block.threads);
+    snprintf(launch->name, sizeof launch->name, "%s%d %s", layer->type->word, layer->number,
+             KINDS[kind]);
+    const Card *card = builder->program->card;
+    bool has_spares = card->overlap && choice->timing.linger;
+    launch->grid[0] = round_up((int)shaped.blocks, has_spares ? card->multiprocessors : 1);
+    launch->choice = choice;
+    launch->shared_bytes = shaped.block.shared_bytes;
+    if (choice->timing.apart)
+        launch->shared_bytes = max_int(launch->shared_bytes, card->multiprocessor_shared_bytes / 2);
+    launch->late = choice->timing.late;
+    launch->job = shaped.job;
+    launch->job.linger_cycles = MICROSECOND_CYCLES * choice->timing.linger;
+    return launch;
+}
+
+void spread_over_image(Launch *launch, const PaddedTensor *tensor) {
+    int quads = tensor->height * tensor->width * tensor->channels / 4;
+    launch->grid[1] = min_int(divide_up(quads, 2 * launch->threads), 1024);
+}
+
 static int group_of(const Builder *builder, int stage) {
     return builder->program->packed->stages[stage].stage.head->weight_group;
 }

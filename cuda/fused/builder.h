@@ -15,6 +15,12 @@ typedef struct {
 Launch *add_launch(Builder *builder, const char *name, const void *kernel, int blocks, int threads);
 void lead(Builder *builder, Launch *launch); // opens a level with it
 
+// Gives the launch every size; its buffers are the caller's to fill in.
+Launch *add_product(Builder *builder, int stage, ProductKind kind);
+
+// Enough blocks for each image that a thread takes a few quads.
+void spread_over_image(Launch *launch, const PaddedTensor *tensor);
+
 const Optimizer *optimizer_of(const Builder *builder, int stage);
 const GroupStep *group_step_of(const Builder *builder, int stage);
 Parameters parameters_of(const Builder *builder, int stage);

@@ -107,16 +107,6 @@ static __global__ void __launch_bounds__(GATHER_THREADS, RESIDENT_BLOCKS)
     end_level(whole);
 }
 
-// Ends a graph: the next one goes on from where this one stopped.
-static __global__ void advance(const KernelJob whole) {
-    begin_level(whole);
-    *whole.advance.cursor += whole.advance.steps;
-}
-
 const void *gather_kernel(bool bf16) {
     return bf16 ? (const void *)gather<Bf16> : (const void *)gather<float>;
-}
-
-const void *advance_kernel(void) {
-    return (const void *)advance;
 }

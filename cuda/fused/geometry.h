@@ -79,6 +79,10 @@ HOST_DEVICE void size_output(PaddedTensor *tensor, const Problem *p) {
                 p->channels);
 }
 
+HOST_DEVICE int dense_tiles(const Problem *p) { // of dense_update.cu
+    return divide_up(p->channels, DENSE_TILE) * divide_up(p->in_channels, DENSE_TILE);
+}
+
 // Rounded up, and at most 5: a warp's worth.
 HOST_DEVICE int lane_bits_for(int count) {
     return (count > 1) + (count > 2) + (count > 4) + (count > 8) + (count > 16);

@@ -48,7 +48,7 @@ DEVICE float logit_gradient(const Example &example, float target, float share) {
 // the logits and of the layer's input. Shared memory holds the logits, the input with its routes,
 // and the weights.
 template <typename T>
-static __global__ void __launch_bounds__(MAX_THREADS) head(const KernelJob whole) {
+static __global__ void __launch_bounds__(MAX_THREADS, 2) head(const KernelJob whole) {
     const HeadJob &job = whole.head;
     const int image = blockIdx.x, lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
     const int features = job.source.tensor.channels, quads = features / 4;
@@ -57,6 +57,7 @@ static __global__ void __launch_bounds__(MAX_THREADS) head(const KernelJob whole
     const int routes_at = input_at + 4 * features;
     const unsigned first = image * features;
 
+    start_block(whole);
     if (!job.weights_settled) begin_level(whole);
     for (int unit = threadIdx.x; unit < job.classes * row_bytes / UNIT_BYTES; unit += blockDim.x)
         copy_async(weights_at + unit * UNIT_BYTES, (const uint4 *)job.weights + unit, true,

@@ -114,6 +114,7 @@ const void *find_instance(const Problem *problem, const Tiling *tiling, int entr
             Instance::fix(job);                                                                    \
             __builtin_assume(threadIdx.x < Instance::THREADS);                                     \
             if (stays_spare(job)) return;                                                          \
+            forget_cached_lines();                                                                 \
             KERNEL<Instance>(job);                                                                 \
             end_level(job);                                                                        \
         }                                                                                          \

@@ -11,6 +11,11 @@
 enum {
     UNIT_BYTES = 16,
     WARP = 32,
+    WARPGROUP = 4 * WARP, // the threads that make one product together (warpgroup.cuh)
+    TILE_ROWS = 64,       // of that product
+    OCTET = 8,            // the bf16 numbers of a unit
+    BLOCK_BYTES = OCTET * UNIT_BYTES,
+    SWIZZLE_PERIOD = 8 * BLOCK_BYTES,
     MAX_THREADS = 512,
     HEAD_MAX_CLASSES = WARP,
     UPDATE_MAX_TENSORS = 8,
@@ -19,7 +24,8 @@ enum {
     GATHER_THREADS = 256,
     DENSE_THREADS = 256,
     DENSE_TILE = 64,
-    DENSE_STATE_BYTES = 4 * DENSE_TILE * DENSE_TILE,
+    DENSE_MAX_LAYERS = 4, // to a launch
+    DENSE_HEADER_BYTES = SWIZZLE_PERIOD,
     DENSE_SUMS_PITCH = 4 * (DENSE_TILE + 8),
 };
 
@@ -170,11 +176,18 @@ typedef struct {
     Parameters parameters;
     Optimizer optimizer;
     const GroupStep *step;
+    bool settled; // the level before does not write `gradient`
+    Divisor output_tiles;
+} DenseUpdate;
+
+typedef struct {
+    int count, first_blocks[DENSE_MAX_LAYERS];
+    DenseUpdate layers[DENSE_MAX_LAYERS];
 } DenseUpdateJob;
 
-// The state; then both operands for the whole batch, or the sums in their place.
-HOST_DEVICE int dense_shared_bytes(int batch, int slots) {
-    return (1 + slots) * DENSE_STATE_BYTES +
+// After the header come both operands for the whole batch, or the sums in their place.
+HOST_DEVICE int dense_shared_bytes(int batch) {
+    return DENSE_HEADER_BYTES +
            max_int(4 * DENSE_TILE * round_up(batch, 16), DENSE_TILE * DENSE_SUMS_PITCH);
 }
 
@@ -259,7 +272,10 @@ typedef struct {
 
 typedef struct {
     int *cursor;
-    int steps;
+    int step_count, batch;
+    const Step *steps;          // the span's
+    const float *sample_losses; // [the span's samples]
+    float *losses;              // [the span's steps]
 } AdvanceJob;
 
 // Kernels run in one chain of levels. A level's first kernel waits for all of the level before;
@@ -268,6 +284,7 @@ typedef enum {
     ORDER_SERIAL,       // the stream keeps the order
     ORDER_LEADS,        // lets the next kernel start at once,
     ORDER_LEADS_LATE,   // or when its own arithmetic is done
+    ORDER_LEADS_EARLY,  // or even before it has waited
     ORDER_FOLLOWS,      //
     ORDER_FOLLOWS_LATE, //
 } Order;

@@ -28,7 +28,7 @@ const void *winograd_kernel(const Problem *problem, const Tiling *tiling, int en
 const void *sparse_input_gradient_kernel(const Problem *problem, const Tiling *tiling, int entry);
 const void *sparse_weight_gradient_kernel(const Problem *problem, const Tiling *tiling, int entry);
 
-const void *dense_update_kernel(void);
+const void *dense_update_kernel(int slots); // the most that any layer has
 const void *update_kernel(void);
 const void *gather_kernel(bool bf16);
 const void *advance_kernel(void);

@@ -11,7 +11,8 @@ typedef struct {
     const void *kernel;
     int grid[2], threads, shared_bytes;
     int level; // see overlap.cuh
-    bool leads, late;
+    bool leads, early, late;
+    bool joins; // it leads a level that needs what earlier followers have made
     bool has_trunk_job;
     KernelJob job;
     TrunkJob trunk;

@@ -1,20 +1,11 @@
 #include "cuda/fused/launches.h"
 
-#include <stdio.h>
-
+#include "cuda/fused/backward_launches.h"
 #include "cuda/fused/trunk_launches.h"
-
-enum { MICROSECOND_CYCLES = 1800 }; // roughly
 
 // The weights are last written in the final level of the step before.
 static bool weights_settled(const Builder *builder) {
     return builder->level >= 0;
-}
-
-// Enough blocks for each image that a thread takes a few quads.
-static void spread_over_image(Launch *launch, const PaddedTensor *tensor) {
-    int quads = tensor->height * tensor->width * tensor->channels / 4;
-    launch->grid[1] = min_int(divide_up(quads, 2 * launch->threads), 1024);
 }
 
 // A block's box of an image waits in shared memory, as floats, while it is folded.
@@ -59,29 +50,6 @@ static Launch *add_gather(Builder *builder, Split split, int step) {
         .group_count = network->group_count,
     };
     cut_gather(launch, unit_numbers(&program->plans[0].problem));
-    return launch;
-}
-
-// Gives the launch every size; its buffers are the caller's to fill in.
-static Launch *add_product(Builder *builder, int s, ProductKind kind) {
-    static const char *const KINDS[] = {"forward", "input gradient", "weight gradient"};
-    const Choice *choice = &builder->program->plans[s].choices[kind];
-    const Layer *layer = builder->program->packed->stages[s].stage.head;
-    Shaped shaped = {0};
-    tiling_shape(&choice->problem, &choice->tiling, &shaped);
-    Launch *launch = add_launch(builder, "", choice_kernel(choice), 0, shaped.block.threads);
-    snprintf(launch->name, sizeof launch->name, "%s%d %s", layer->type->word, layer->number,
-             KINDS[kind]);
-    const Card *card = builder->program->card;
-    bool has_spares = card->overlap && choice->timing.linger;
-    launch->grid[0] = round_up((int)shaped.blocks, has_spares ? card->multiprocessors : 1);
-    launch->choice = choice;
-    launch->shared_bytes = shaped.block.shared_bytes;
-    if (choice->timing.apart)
-        launch->shared_bytes = max_int(launch->shared_bytes, card->multiprocessor_shared_bytes / 2);
-    launch->late = choice->timing.late;
-    launch->job = shaped.job;
-    launch->job.linger_cycles = MICROSECOND_CYCLES * choice->timing.linger;
     return launch;
 }
 
@@ -140,6 +108,8 @@ static void add_head(Builder *builder) {
         launch =
             add_launch(builder, "head", head_kernel(builder->bf16), program->batch, warps * WARP);
         launch->shared_bytes = head_shared_bytes(&program->plans[last].problem);
+        // An input gradient's weights are better fetched before the head needs the same paths.
+        launch->early = last > 0 && program_has_product(program, last - 1, INPUT_GRADIENT);
     } else {
         launch = add_launch(builder, "loss", loss_kernel(builder->bf16), program->batch, WARP);
     }
@@ -147,145 +117,21 @@ static void add_head(Builder *builder) {
     lead(builder, launch);
 }
 
-static void add_input_gradient(Builder *builder, int s) {
-    const StagePlan *plan = &builder->program->plans[s];
-    Gate gate = gate_of(builder, s - 1);
-    Launch *launch;
-    if (builder->program->packed->stages[s].stage.head) {
-        launch = add_product(builder, s, INPUT_GRADIENT);
-        ProductJob *job = &launch->job.product;
-        job->input.source.values = plan->gradient;
-        job->input.routes = plan->routes;
-        job->weights.source.values = working_weights(builder, s);
-        size_input(&gate.gradient, &plan->problem); // a dense layer sees it flat
-        job->gate = gate;
-    } else {
-        launch = add_launch(builder, "pointwise backward", pointwise_backward_kernel(builder->bf16),
-                            builder->program->batch, 128);
-        launch->job.pointwise = (PointwiseJob){
-            .epilogue = epilogue_of(builder, s), .gradient = plan->gradient, .gate = gate};
-        spread_over_image(launch, &gate.gradient);
-    }
-    lead(builder, launch);
-}
-
-static Launch *add_weight_gradient(Builder *builder, int s) {
-    const StagePlan *plan = &builder->program->plans[s];
-    Launch *launch = add_product(builder, s, WEIGHT_GRADIENT);
-    GradientJob *job = &launch->job.gradient;
-    job->gradient.source.values = plan->gradient;
-    job->gradient.routes = plan->routes;
-    job->input.source = input_of(builder, s).tensor;
-    job->parameters = parameters_of(builder, s);
-    job->parts = plan->gradient_parts;
-    job->optimizer = *optimizer_of(builder, s);
-    job->step = group_step_of(builder, s);
-    return launch;
-}
-
-static Launch *add_dense_update(Builder *builder, int s) {
-    const Layer *layer = builder->program->packed->stages[s].stage.head;
-    DenseUpdateJob job = {input_of(builder, s).tensor, gate_of(builder, s).gradient,
-                          parameters_of(builder, s), *optimizer_of(builder, s),
-                          group_step_of(builder, s)};
-    Launch *launch = add_launch(builder, "", dense_update_kernel(),
-                                divide_up(job.gradient.channels, DENSE_TILE), DENSE_THREADS);
-    snprintf(launch->name, sizeof launch->name, "%.40s update", layer_name(layer).text);
-    launch->grid[1] = divide_up(job.input.channels, DENSE_TILE);
-    launch->shared_bytes = dense_shared_bytes(builder->program->batch, job.optimizer.slots);
-    launch->job.dense = job;
-    return launch;
-}
-
-// One level, for the stages whose weight gradients are in parts.
-static void add_updates(Builder *builder) {
-    const Program *program = builder->program;
-    const int level = builder->level + 1;
-    Launch *launch = NULL;
-    add_trunk_update(builder, false);
-    for (int s = 0; s < program->packed->count; s++) {
-        const StagePlan *plan = &program->plans[s];
-        if (!plan->gradient_parts) continue;
-        const GroupStep *step = group_step_of(builder, s);
-        if (!launch || launch->job.update.tensor_count == UPDATE_MAX_TENSORS ||
-            launch->job.update.step != step) {
-            launch = add_launch(builder, "update", update_kernel(), 0, UPDATE_THREADS);
-            launch->level = level;
-            if (builder->level < level) lead(builder, launch);
-            launch->shared_bytes = 16 * UPDATE_THREADS;
-            launch->job.update.optimizer = *optimizer_of(builder, s);
-            launch->job.update.step = step;
-        }
-        int parts = plan->choices[WEIGHT_GRADIENT].tiling.parts;
-        UpdateTensor tensor = {parameters_of(builder, s), plan->gradient_parts, parts,
-                               lane_bits_for(divide_up(parts, UPDATE_IN_FLIGHT)), launch->grid[0]};
-        launch->grid[0] +=
-            divide_up(tensor.parameters.count / 4, UPDATE_THREADS >> tensor.lane_bits);
-        launch->job.update.tensors[launch->job.update.tensor_count++] = tensor;
-    }
-}
-
-// How many levels after its input gradient a stage is updated, where one kernel does that. After a
-// trunk it is beside the trunk's gradients, or its backward pass if that leaves room.
-static int update_delay(const Program *program, int s, bool in_head) {
-    const Trunk *trunk = &program->trunk;
-    if (!trunk->count) return 1 + in_head;
-    int blocks = trunk->backward.bands * program->batch;
-    bool leaves_room = blocks && 4 * blocks <= 3 * program->card->multiprocessors;
-    return s - trunk->resident + 2 - leaves_room;
-}
-
-// A stage's weight gradient, if that is not the trunk's; the latest level is that of its input
-// gradient. One that updates its weights at once must follow the kernel that reads them.
-static void add_stage_gradient(Builder *builder, int s, bool in_head) {
-    const Program *program = builder->program;
-    Launch *launch;
-    int delay = update_delay(program, s, in_head);
-    if (program_updates_dense(program, s)) {
-        launch = add_dense_update(builder, s);
-    } else if (program_has_product(program, s, WEIGHT_GRADIENT)) {
-        launch = add_weight_gradient(builder, s);
-        bool waits = in_head || !launch->job.gradient.parts;
-        if (!program->trunk.count || !waits) delay = waits + launch->choice->timing.delay;
-    } else {
-        return;
-    }
-    launch->level = builder->level + delay;
-    if (!program_needs_input_gradient(program, s)) lead(builder, launch);
-}
-
-// The input gradients are the chain that the step waits on, and the weight gradients run beside it.
-static void add_backward(Builder *builder) {
-    const Program *program = builder->program;
-    const int begin = builder->list->count;
-    for (int s = program->packed->count - 1;
-         s >= program->trunk.resident && program_runs_backward(program, s); s--) {
-        bool in_head = program->has_head && s == program->packed->count - 1;
-        if (program_needs_input_gradient(program, s) && !in_head) add_input_gradient(builder, s);
-        add_stage_gradient(builder, s, in_head);
-    }
-    add_trunk_backward(builder);
-    add_trunk_gradients(builder);
-    const int last_for_parts = builder->level, end = builder->list->count;
-    add_updates(builder);
-    for (int i = begin; i < end; i++) {
-        Launch *launch = &builder->list->launches[i];
-        bool leaves_parts = launch->choice && launch->choice->tiling.parts > 1;
-        launch->level = min_int(launch->level, leaves_parts ? last_for_parts : builder->level);
-    }
-}
-
 static int rank_of(const Launch *launch) {
     return 2 * launch->level + !launch->leads;
+}
+
+static Order order_of(const Launch *launch) {
+    if (!launch->leads) return launch->late ? ORDER_FOLLOWS_LATE : ORDER_FOLLOWS;
+    if (launch->early) return ORDER_LEADS_EARLY;
+    return launch->late ? ORDER_LEADS_LATE : ORDER_LEADS;
 }
 
 static void put_in_order(Launches *list, const Card *card) {
     for (int i = 0; i < list->count; i++) {
         Launch launch = list->launches[i];
         launch.job.plain_copies = !card->async_copies;
-        launch.job.order = !card->overlap ? ORDER_SERIAL
-                           : launch.leads ? (launch.late ? ORDER_LEADS_LATE : ORDER_LEADS)
-                                          : (launch.late ? ORDER_FOLLOWS_LATE : ORDER_FOLLOWS);
+        launch.job.order = card->overlap ? order_of(&launch) : ORDER_SERIAL;
         int at = i;
         for (; at > 0 && rank_of(&list->launches[at - 1]) > rank_of(&launch); at--)
             list->launches[at] = list->launches[at - 1];
@@ -293,9 +139,10 @@ static void put_in_order(Launches *list, const Card *card) {
     }
 }
 
-// The next step's inputs are made beside a long kernel: where the table says, or the longest
-// forward.
+// The next step's inputs are made beside a long kernel: the trunk's first, where the table says, or
+// the longest forward.
 static int gather_level(const Program *program) {
+    if (program->trunk.resident) return 0;
     const Choice *first = &program->plans[0].choices[FORWARD];
     if (program_has_product(program, 0, FORWARD) && first->entry >= 0) return first->timing.delay;
     int level = 0;
@@ -320,26 +167,27 @@ void launches_of_step(const Program *program, Split split, int step, int steps, 
     for (int s = program->trunk.resident; s < program->packed->count - program->has_head; s++)
         add_forward(&builder, s);
     add_head(&builder);
-    if (program->trains) add_backward(&builder);
+    if (program->trains) add_backward_pass(&builder);
     if (program->trains && step + 1 < steps) {
         int level = min_int(first_level + gather_level(program), builder.level - 1);
-        if (program->trunk.resident) level = builder.level - 2; // the trunk's backward pass
         add_gather(&builder, split, step + 1)->level = level;
     } else if (program->trains) {
-        Launch *launch = add_launch(&builder, "advance", advance_kernel(), 1, 1);
-        launch->job.advance = (AdvanceJob){program->feed.cursor, steps};
+        Launch *launch = add_launch(&builder, "advance", advance_kernel(), 1,
+                                    min_int(steps * WARP, MAX_THREADS));
+        const Feed *feed = &program->feed;
+        launch->job.advance = (AdvanceJob){
+            feed->cursor, steps, program->batch, feed->steps, program->results, feed->losses};
         lead(&builder, launch);
     }
     put_in_order(list, program->card);
 }
 
 Status launches_enqueue(const Program *program, Split split, int steps, Launches *list,
-                        cudaStream_t stream, Error *error) {
+                        const Queue *queue, Error *error) {
     for (int step = 0; step < steps; step++) {
         launches_of_step(program, split, step, steps, list);
         if (step == 0) list->launches[0].job.order = ORDER_SERIAL; // it follows a copy, or nothing
-        for (int i = 0; i < list->count; i++)
-            TRY(launch_enqueue(&list->launches[i], stream, error));
+        TRY(queue_step(queue, list, error));
     }
     return STATUS_OK;
 }

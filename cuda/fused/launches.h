@@ -1,8 +1,8 @@
 // One step of a program as a list of kernel launches, in levels (overlap.cuh).
 #pragma once
 
-#include "cuda/fused/launch.h"
 #include "cuda/fused/program.h"
+#include "cuda/fused/queue.h"
 
 // Step `step` of `steps` that are queued together. The first gathers its own inputs, each training
 // step gathers the next one's, and the last moves the cursor on.
@@ -11,6 +11,6 @@ void launches_of_step(const Program *program, Split split, int step, int steps, 
 // These queue work, with `list` as scratch space: `steps` steps; and the making of the trunk's
 // copies of weights that the host has written.
 Status launches_enqueue(const Program *program, Split split, int steps, Launches *list,
-                        cudaStream_t stream, Error *error);
+                        const Queue *queue, Error *error);
 Status launches_copy_weights(const Program *program, Launches *list, cudaStream_t stream,
                              Error *error);

@@ -101,7 +101,7 @@ static Status enqueue_graph(void *context, Error *error) {
     const GraphRequest *graph = context;
     Plan *plan = graph->plan;
     return launches_enqueue(&plan->training, SPLIT_TRAIN, graph->steps, plan->launches,
-                            plan->gpu.stream, error);
+                            &plan->queue, error);
 }
 
 static Status prepare_training(Plan *plan, Error *error) {
@@ -152,11 +152,11 @@ static Status narrow_create(const PlanRequest *request, Plan **made, Error *erro
     TRY(packing_plan(request->network, request->precision == PRECISION_BF16, &plan->packed, error));
     TRY(gpu_open(request->device, &plan->gpu, error));
     TRY(survey_card(plan, error));
+    TRY(queue_open(plan->gpu.stream, &plan->card, &plan->queue, error));
     TRY(plan_and_allocate(plan, error));
 
-    size_t losses = span_samples(plan, request->batch), count = plan->packed.parameter_count;
     ALLOCATE(plan->launches, 1, "the launches", error);
-    ALLOCATE(plan->staging, losses > count ? losses : count, "the packed parameters", error);
+    ALLOCATE(plan->staging, plan->packed.parameter_count, "the packed parameters", error);
     ALLOCATE(plan->infer_samples, infer_round_samples(plan), "the images to classify", error);
     TRY(feed_upload_images(&plan->training.feed, &plan->gpu, request, error));
     launches_of_step(&plan->inference, SPLIT_TEST, 0, 1, plan->launches);
@@ -236,21 +236,22 @@ static Status narrow_read_state(Plan *plan, State *state, Error *error) {
     return read_vector(plan, plan->weights.master, state->parameters, error);
 }
 
+// Uploading an epoch's samples takes as long as ten steps, so most go up behind the first graph.
 static Status narrow_train(Plan *plan, const Span *span, Error *error) {
-    TRY(feed_begin_span(&plan->training.feed, &plan->gpu, span, error));
-    for (int size = 0, left = span->step_count; size < GRAPH_SIZES; size++)
-        for (; left >= GRAPH_STEPS[size]; left -= GRAPH_STEPS[size])
-            CUDA_TRY(cudaGraphLaunch(plan->graphs[size], plan->gpu.stream));
-    TRY(gpu_copy(&plan->gpu, plan->staging, plan->training.results,
-                 span->sample_count * sizeof(float), error));
-    const float *loss = plan->staging;
-    for (int step = 0; step < span->step_count; step++) {
-        double sum = 0;
-        for (int i = 0; i < span->steps[step].count; i++)
-            sum += *loss++;
-        span->losses[step] = (float)(sum / span->steps[step].count);
-    }
-    return STATUS_OK;
+    const Feed *feed = &plan->training.feed;
+    cudaStream_t stream = plan->gpu.stream, branch = plan->queue.branches[0];
+    int uploaded = min_int(span->step_count, GRAPH_STEPS[0]);
+    TRY(feed_rewind(feed, &plan->gpu, error));
+    TRY(feed_upload_steps(feed, span, 0, uploaded, stream, error));
+    for (int size = 0, done = 0; size < GRAPH_SIZES; size++)
+        for (; done + GRAPH_STEPS[size] <= span->step_count; done += GRAPH_STEPS[size]) {
+            if (done == uploaded) {
+                TRY(feed_upload_steps(feed, span, done, span->step_count, branch, error));
+                CUDA_TRY(cudaStreamSynchronize(branch));
+            }
+            CUDA_TRY(cudaGraphLaunch(plan->graphs[size], stream));
+        }
+    return feed_end_span(&plan->training.feed, &plan->gpu, span, error);
 }
 
 static Status narrow_infer(Plan *plan, Split split, const Sample *samples, size_t count,
@@ -267,8 +268,7 @@ static Status narrow_infer(Plan *plan, Split split, const Sample *samples, size_
         for (int left = (int)span.sample_count; left > 0; left -= program->batch)
             steps[span.step_count++] = (Step){.count = min_int(left, program->batch)};
         TRY(feed_begin_span(&program->feed, &plan->gpu, &span, error));
-        TRY(launches_enqueue(program, split, span.step_count, plan->launches, plan->gpu.stream,
-                             error));
+        TRY(launches_enqueue(program, split, span.step_count, plan->launches, &plan->queue, error));
         TRY(gpu_copy(&plan->gpu, logits + done * classes, program->results,
                      span.sample_count * classes * sizeof(float), error));
     }
@@ -279,6 +279,7 @@ static void narrow_destroy(Plan *plan) {
     if (!plan) return;
     for (int size = 0; size < GRAPH_SIZES; size++)
         if (plan->graphs[size]) cudaGraphExecDestroy(plan->graphs[size]);
+    queue_close(&plan->queue);
     gpu_close(&plan->gpu);
     free(plan->launches);
     free(plan->staging);

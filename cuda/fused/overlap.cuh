@@ -6,8 +6,10 @@
 // anything two levels old, while this level runs. A follower waits at its end instead, so that its
 // completion stands for the whole level's.
 //
+// Other cards keep the same levels with streams (queue.h).
+//
 // Data that another kernel wrote is read past the L1 cache, except after a leader's wait or
-// a fence.
+// forget_cached_lines().
 #pragma once
 
 #include "cuda/fused/instructions.cuh"
@@ -23,10 +25,16 @@ DEVICE void note_phase([[maybe_unused]] const KernelJob &job, [[maybe_unused]] K
 #endif
 }
 
+// First of all, in a kernel that the host may have lead early. The next kernel then knows one level
+// less to be complete.
+DEVICE void start_block(const KernelJob &job) {
+    if (job.order == ORDER_LEADS_EARLY) release_next_kernel();
+}
+
 // Before the first read of anything that the level before wrote, and before any write.
 DEVICE void begin_level(const KernelJob &job) {
     note_phase(job, PHASE_PREPARED);
-    if (job.order == ORDER_LEADS || job.order == ORDER_LEADS_LATE) await_previous_kernel();
+    if (job.order != ORDER_SERIAL && job.order < ORDER_FOLLOWS) await_previous_kernel();
     if (job.order == ORDER_LEADS || job.order == ORDER_FOLLOWS) release_next_kernel();
     note_phase(job, PHASE_BEGUN);
 }

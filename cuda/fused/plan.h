@@ -10,11 +10,12 @@ struct Plan {
     PlanRequest request;
     Gpu gpu;
     Card card;
+    Queue queue;
     PackedNetwork packed;
     Weights weights;
     Program training, inference;
     cudaGraphExec_t graphs[GRAPH_SIZES];
     Launches *launches; // scratch
-    float *staging;     // on the host: a vector of packed parameters, or a span's losses
+    float *staging;     // on the host: a vector of packed parameters
     Sample *infer_samples;
 };

@@ -42,13 +42,11 @@ static bool trains_in_bf16(const Program *program) {
 
 // A larger batch has enough arithmetic to repay a tiling of its own.
 bool program_updates_dense(const Program *program, int stage) {
-    enum { MOST_IMAGES = 256, MOST_BLOCKS_DOWN = 65535 };
+    enum { MOST_IMAGES = 256 };
     return trains_in_bf16(program) && learns(program, stage) &&
            program->packed->stages[stage].stage.head->kind == LAYER_DENSE &&
            program->batch <= MOST_IMAGES &&
-           dense_shared_bytes(program->batch, program->request->network->slots) <=
-               program->card->block_shared_bytes &&
-           program->packed->stages[stage].problem.in_channels <= MOST_BLOCKS_DOWN * DENSE_TILE;
+           dense_shared_bytes(program->batch) <= program->card->block_shared_bytes;
 }
 
 bool program_has_product(const Program *program, int stage, ProductKind kind) {
@@ -71,7 +69,11 @@ static void plan_trunk(Program *program) {
                                      program_needs_input_gradient(program, count)};
         stages[count].problem.batch = program->batch;
     }
-    trunk_plan(program->card, stages, count, &program->trunk);
+    int tiles = 0;
+    for (int s = 0; s < program->packed->count; s++)
+        if (program_updates_dense(program, s))
+            tiles += dense_tiles(&program->packed->stages[s].problem);
+    trunk_plan(program->card, stages, count, tiles, &program->trunk);
 }
 
 // Keeps only the flags that matter to this kind, so that like problems share a tuned entry.
@@ -143,8 +145,7 @@ static void lay_out_trunk(Program *program, Arena *arena) {
     lay_out_tiled_weights(&trunk->backward.job, arena);
     for (int s = 0; s < trunk->count; s++) {
         const TrunkGradient *layer = &trunk->gradients[s];
-        size_t fragments =
-            (size_t)layer->part_count * (size_t)part_fragments(layer->row_units, layer->outputs);
+        size_t fragments = (size_t)layer->part_count * (size_t)part_fragments(layer);
         program->plans[s].trunk_parts = arena_take(arena, fragments, sizeof(float[WARP][4]));
     }
 }

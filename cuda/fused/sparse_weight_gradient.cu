@@ -98,7 +98,6 @@ template <typename Instance> DEVICE void sparse_weight_gradient(const KernelJob 
     };
 
     begin_level(whole);
-    __threadfence(); // the routes come through the L1 cache, and a follower has had no wait
     fetch(first_chunk, 0);
     for_each_item(windows, block.threads, [&](int window) {
         Place place = place_of(window, pooled.source_rows, pooled.source_columns);

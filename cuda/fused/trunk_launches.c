@@ -64,12 +64,15 @@ void add_trunk_gradients(Builder *builder) {
                    trunk->gradient_blocks, GRADIENT_THREADS, trunk->gradient_shared_bytes)
              ->gradients;
     job->count = 0;
+    // What follows it needs nothing that the backward pass makes or reads.
+    builder->list->launches[builder->list->count - 1].early = trunk->backward.job.pass_count > 0;
     for (int s = 0; s < trunk->count; s++) {
         if (!trunk->gradients[s].part_count) continue;
+        job->first_blocks[job->count] = trunk->gradients[s].first_block;
         TrunkGradient *layer = &job->layers[job->count++];
         *layer = trunk->gradients[s];
         layer->input = input_of(builder, s).tensor;
-        layer->gradient = program->plans[s].gradient;
+        layer->gradient.values = program->plans[s].gradient;
         layer->routes = program->plans[s].routes;
         layer->parts = program->plans[s].trunk_parts;
     }
@@ -83,10 +86,12 @@ static TrunkUpdate update_of(const Builder *builder, int s, bool only_copies) {
                           .step = only_copies ? NULL : group_step_of(builder, s),
                           .parts = builder->program->plans[s].trunk_parts,
                           .part_count = only_copies ? 0 : gradient->part_count,
-                          .fragments = part_fragments(gradient->row_units, gradient->outputs),
-                          .output_units = divisor(gradient->outputs / OCTET),
-                          .input_units = gradient->input_units,
-                          .taps = gradient->kernel_rows * gradient->kernel_columns.value};
+                          .fragments = part_fragments(gradient),
+                          .row_fragments = divisor(row_fragments(gradient)),
+                          .input_units = divisor(gradient->input.channels / OCTET),
+                          .taps = gradient->kernel_rows * gradient->kernel_columns,
+                          .outputs = gradient->gradient.channels,
+                          .paired_rows = gradient->pooled};
     update.sharer_bits = max_int(lane_bits_for(divide_up(update.part_count, UPDATE_IN_FLIGHT)), 1);
     int backward_pass = trunk->resident - 1 - s;
     if (s < trunk->resident) update.forward = trunk->forward.job.passes[s].weights;
@@ -101,9 +106,9 @@ void add_trunk_update(Builder *builder, bool only_copies) {
     int blocks = 0;
     for (int s = 0; s < trunk->count; s++) {
         if (only_copies ? s >= trunk->resident : !trunk->gradients[s].part_count) continue;
+        job.first_blocks[job.count] = blocks;
         TrunkUpdate *layer = &job.layers[job.count++];
         *layer = update_of(builder, s, only_copies);
-        layer->first_block = blocks;
         blocks += divide_up(layer->fragments << layer->sharer_bits, TRUNK_UPDATE_WARPS);
     }
     if (!blocks) return;

@@ -16,8 +16,8 @@ foreach(kernel ${fused_kernels})
   list(APPEND kernels ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
 endforeach()
 
-add_executable(fused_emulated card.cpp conformance.c runtime.cpp threads.cpp ${kernels} ${fused_host}
-  ${PROJECT_SOURCE_DIR}/cuda/common/feed.c ${PROJECT_SOURCE_DIR}/cuda/common/gpu.c)
+add_executable(fused_emulated card.cpp conformance.c launch.cpp streams.cpp threads.cpp
+  ${kernels} ${fused_host} ${PROJECT_SOURCE_DIR}/cuda/common/feed.c ${PROJECT_SOURCE_DIR}/cuda/common/gpu.c)
 set_target_properties(fused_emulated PROPERTIES
   CXX_STANDARD 17 RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(fused_emulated BEFORE PRIVATE include)

@@ -29,11 +29,14 @@ double __wrap_tiling_cost(const Card *card, const Problem *problem, const Tiling
 // Random tilings are for a kernel to each layer, and so are this folder's specialised ones.
 static bool without_trunk;
 
-void __real_trunk_plan(const Card *card, const TrunkStage *stages, int count, Trunk *trunk);
-void __wrap_trunk_plan(const Card *card, const TrunkStage *stages, int count, Trunk *trunk);
+void __real_trunk_plan(const Card *card, const TrunkStage *stages, int count, int dense_tiles,
+                       Trunk *trunk);
+void __wrap_trunk_plan(const Card *card, const TrunkStage *stages, int count, int dense_tiles,
+                       Trunk *trunk);
 
-void __wrap_trunk_plan(const Card *card, const TrunkStage *stages, int count, Trunk *trunk) {
-    __real_trunk_plan(card, stages, tiling_key || without_trunk ? 0 : count, trunk);
+void __wrap_trunk_plan(const Card *card, const TrunkStage *stages, int count, int dense_tiles,
+                       Trunk *trunk) {
+    __real_trunk_plan(card, stages, tiling_key || without_trunk ? 0 : count, dense_tiles, trunk);
 }
 
 static void emulate_card(int capability, int multiprocessors, size_t shared_kb) {
@@ -184,6 +187,12 @@ static const OwnCase TRUNK_CASES[] = {
      {1, 4, 4},
      2,
      "conv 64 pad=same\nconv 96 pad=same\nrelu\nconv 72\nmaxpool 2"},
+    {"trunk-large-kernels",
+     {1, 17, 26},
+     3,
+     "conv 24 kernel=7 pad=same\nrelu\nconv 10 kernel=7 pad=same\nmaxpool 2\nconv 40 "
+     "kernel=1\nconv 8 kernel=4"},
+    {"trunk-many-dense", {1, 9, 9}, 5, CONV CONV "dense 70\ndense 9\nrelu\ndense 8\ndense 7"},
     {"trunk-frozen",
      {2, 8, 8},
      3,
@@ -210,7 +219,7 @@ static void check_trunk(uint64_t seed) {
     int banded = 0, late = 0;
     for (int i = 0; i < COUNT_OF(TRUNK_CASES); i++) {
         VerifyCase test = make_case(&TRUNK_CASES[i]);
-        emulate_card(90, i % 2 ? 24 : 6, 227);
+        emulate_card(i % 3 == 1 ? 80 : 90, i % 2 ? 24 : 6, 227); // 8.0 has branches
         Trunk trunk = planned_trunk(&test);
         CHECK_THAT(trunk.resident >= 2 && trunk.resident == trunk.count, "%s has %d of %d",
                    test.name, trunk.resident, trunk.count);

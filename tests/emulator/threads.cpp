@@ -31,7 +31,7 @@ struct Thread {
     Waiting waiting;
     unsigned exchanges;
     std::vector<Copy> copies;
-    size_t committed; // of those
+    size_t committed, before_last_batch; // of those
 };
 
 Thread threads[1024];
@@ -74,7 +74,7 @@ void run_block(bool backwards) {
         threads[i].waiting = Waiting::NOTHING;
         threads[i].exchanges = 0;
         threads[i].copies.clear();
-        threads[i].committed = 0;
+        threads[i].committed = threads[i].before_last_batch = 0;
     }
     const int warps = divide_up((int)blockDim.x, LANES);
     for (bool blocked = true; blocked;) {
@@ -129,17 +129,20 @@ void start_copy(void *to, const void *from, int bytes) {
 }
 
 void commit_copies() {
-    threads[threadIdx.x].committed = threads[threadIdx.x].copies.size();
+    Thread &thread = threads[threadIdx.x];
+    thread.before_last_batch = thread.committed;
+    thread.committed = thread.copies.size();
 }
 
-void finish_copies(bool only_committed) {
+void finish_copies(bool leaves_last_batch) {
     Thread &thread = threads[threadIdx.x];
     const auto end =
-        only_committed ? thread.copies.begin() + thread.committed : thread.copies.end();
+        leaves_last_batch ? thread.copies.begin() + thread.before_last_batch : thread.copies.end();
     for (auto copy = thread.copies.begin(); copy != end; ++copy)
         memcpy(copy->to, copy->data, copy->bytes);
     thread.copies.erase(thread.copies.begin(), end);
-    thread.committed = 0;
+    thread.committed = leaves_last_batch ? thread.committed - thread.before_last_batch : 0;
+    thread.before_last_batch = 0;
 }
 
 } // namespace emulator

@@ -24,7 +24,7 @@ void block_barrier();
 
 // What the lanes of a warp show each other.
 struct Offer {
-    uint32_t words[6];
+    uint32_t words[9];
 };
 
 // Waits for all 32 lanes, and returns their offers.
@@ -32,6 +32,6 @@ const Offer *exchange(const Offer &offer);
 
 void start_copy(void *to, const void *from, int bytes); // zeros if `from` is null
 void commit_copies();
-void finish_copies(bool only_committed = false);
+void finish_copies(bool leaves_last_batch = false);
 
 } // namespace emulator

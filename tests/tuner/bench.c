@@ -106,9 +106,10 @@ static Status enqueue_steps(void *context, Error *error) {
     for (int step = 0; step < STEPS; step++) {
         // Always a step from the middle of a graph, so there is no first gather and no advance.
         launches_of_step(&plan->training, SPLIT_TRAIN, 1 + step % 2, STEPS, plan->launches);
-        for (int i = 0; i < plan->launches->count; i++)
-            if (plan->launches->launches[i].level < work->levels)
-                TRY(launch_enqueue(&plan->launches->launches[i], plan->gpu.stream, error));
+        Launches *list = plan->launches;
+        while (list->count && list->launches[list->count - 1].level >= work->levels)
+            list->count--;
+        TRY(queue_step(&plan->queue, list, error));
     }
     return STATUS_OK;
 }

@@ -22,8 +22,8 @@ static Status enqueue_watched(void *context, Error *error) {
                 used += launch_blocks(launch);
                 if (used > MOST_BLOCKS) return FAIL(error, STATUS_FAILED, "too many blocks");
             }
-            TRY(launch_enqueue(launch, recording->plan->gpu.stream, error));
         }
+        TRY(queue_step(&recording->plan->queue, list, error));
     }
     return STATUS_OK;
 }

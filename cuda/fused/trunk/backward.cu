@@ -12,8 +12,8 @@
 #include "cuda/fused/trunk/convolve.cuh"
 
 DEVICE void unpool_source(const ImageMap &source, const Planes &planes, Divisor plane_count,
-                          PixelRun run) {
-    for_each_source_unit(run, plane_count, [&](int window, int unit) {
+                          Rows rows) {
+    for_each_source_unit(source, rows, plane_count, [&](Pixel window, int unit) {
         const unsigned index = map_index(source, window, unit * OCTET);
         uint4 values = {};
         uint2 routes = {};
@@ -21,7 +21,7 @@ DEVICE void unpool_source(const ImageMap &source, const Planes &planes, Divisor 
             values = __ldcg(reinterpret_cast<const uint4 *>(source.values + index));
             routes = __ldcg(reinterpret_cast<const uint2 *>(source.routes + index));
         }
-        unpool_unit(planes, unit, pixel_of(source, window), values, routes);
+        unpool_unit(planes, unit, window, values, routes);
     });
 }
 
@@ -29,29 +29,28 @@ template <bool KNOWN, int COLUMN_UNITS>
 DEVICE void gradient_tile(const ImagePass &pass, const Tile &tile) {
     constexpr int GROUPS = COLUMN_UNITS / 4;
     const ImageMap &results = pass.results;
-    const int lane = threadIdx.x % WARP, first = tile.first_pixel + threadIdx.x / WARP % 4 * 16;
+    float sums[COLUMN_UNITS][4] = {};
+    start_convolving<KNOWN>(pass, tile, sums);
     auto for_each_unit = [&](auto visit) {
 #pragma unroll
         for (int half = 0; half < 2; half++)
 #pragma unroll
             for (int group = 0; group < GROUPS; group++) {
-                const int pixel = first + 8 * half + lane / 4;
-                const int channel = tile.first_output + 32 * group + lane % 4 * OCTET;
-                if (pixel < tile.end) visit(half, group, pixel, channel);
+                const Pixel pixel = tile.own_pixel(pass, half);
+                if (tile.has(results, pixel)) visit(half, group, pixel, tile.own_channel(group));
             }
     };
     uint2 routes[2][GROUPS] = {}; // they travel while the tile is multiplied
     if (pass.gated || (results.pooled && pass.out.planes))
-        for_each_unit([&](int half, int group, int pixel, int channel) {
+        for_each_unit([&](int half, int group, Pixel pixel, int channel) {
             if (channel >= results.channels) return;
             const uint8_t *from = results.routes + map_index(results, pixel, channel);
             routes[half][group] = __ldcg(reinterpret_cast<const uint2 *>(from));
         });
-    float sums[COLUMN_UNITS][4] = {};
-    convolve<KNOWN>(pass, tile, pixel_of(results, first + lane % 16), sums);
+    await_products(sums);
 
     const float scale = pass.dropout ? pass.scale : 1;
-    for_each_unit([&](int half, int group, int pixel, int channel) {
+    for_each_unit([&](int half, int group, Pixel pixel, int channel) {
         auto pair = [&](int i) {
             return pack_bf16(unit_sum(sums, group, half, 2 * i) * scale,
                              unit_sum(sums, group, half, 2 * i + 1) * scale);
@@ -61,30 +60,31 @@ DEVICE void gradient_tile(const ImagePass &pass, const Tile &tile) {
         if (channel < results.channels)
             *reinterpret_cast<uint4 *>(results.values + map_index(results, pixel, channel)) = unit;
         if (channel >= pass.out.planes * OCTET) return;
-        const Pixel place = pixel_of(results, pixel);
         if (results.pooled)
-            unpool_unit(pass.out, channel / OCTET, place, unit, routes[half][group]);
+            unpool_unit(pass.out, channel / OCTET, pixel, unit, routes[half][group]);
         else
-            shared<uint4>(plane_offset(pass.out, channel / OCTET, place)) = unit;
+            shared<uint4>(plane_offset(pass.out, channel / OCTET, pixel)) = unit;
     });
 }
 
 template <typename Layers>
 static __global__ void __launch_bounds__(CONVOLVE_THREADS, 1)
     trunk_backward(const KernelJob whole, const TrunkJob trunk) {
-    if constexpr (HAS_TRUNK) {
+    if constexpr (HAS_BF16) {
         const ConvolveJob &job = trunk.convolve;
-        prepare_block(job);
+        prepare_block<Layers>(job);
         fetch_weights<Layers>(job, 0);
+        Layers::with_source(job,
+                            [](auto, const Planes &planes, auto...) { clear_borders(planes); });
         begin_level(whole);
         Layers::with_source(
-            job, [](const ImageMap &source, const Planes &planes, Divisor count, PixelRun run) {
+            job, [](const ImageMap &source, const Planes &planes, Divisor count, Rows rows) {
                 if (source.pooled)
-                    unpool_source(source, planes, count, run);
+                    unpool_source(source, planes, count, rows);
                 else
-                    fetch_source(source, planes, count, run);
+                    fetch_source(source, planes, count, rows);
             });
-        run_passes<Layers, false>(whole, job, [](const ImagePass &pass, const Tile &tile) {
+        run_passes<Layers>(whole, job, [](const ImagePass &pass, const Tile &tile) {
             if (!has_wide_tiles(pass))
                 gradient_tile<Layers::KNOWN, 4>(pass, tile);
             else

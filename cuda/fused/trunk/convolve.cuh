@@ -1,48 +1,92 @@
 // What the trunk's forward and backward kernels share: a block takes one image through a list of
 // convolutions, its passes, and keeps the maps between them in shared memory.
 //
-// A map has no border. Each lane names the pixel that it reads for a tap, and where that lies
-// outside the image it names zeros instead.
+// The tensor cores read a map where it lies. Eight cells in a line are a block of A, so a tap only
+// moves where A begins. A tile's 64 rows are a patch of 8 x 8 sums before a pool, and otherwise 64
+// cells in a row. Those of them that lie outside the map are worked out too, and thrown away.
 #pragma once
 
 #include "cuda/fused/box.cuh"
 #include "cuda/fused/overlap.cuh"
 #include "cuda/fused/trunk/instance.cuh"
-#include "cuda/fused/trunk/warpgroup.cuh"
+#include "cuda/fused/warpgroup.cuh"
 
 struct Pixel {
     int y, x;
 };
 
-DEVICE Pixel pixel_of(const ImageMap &map, int number) {
-    const int x = split_off(number, map.width);
+DEVICE Pixel pixel_of(int number, Divisor width) {
+    const int x = split_off(number, width);
     return {number, x};
 }
 
-DEVICE unsigned map_index(const ImageMap &map, int pixel, int channel) {
-    return (blockIdx.x * map.pixels + pixel) * map.channels + channel;
+DEVICE unsigned map_index(const ImageMap &map, Pixel pixel, int channel) {
+    const unsigned row = blockIdx.x * map.height + pixel.y;
+    return (row * map.width.value + pixel.x) * map.channels + channel;
 }
 
 DEVICE int plane_offset(const Planes &planes, int unit, Pixel pixel) {
-    return planes.at + unit * planes.plane_bytes + pixel.y * planes.row_bytes +
-           pixel.x * UNIT_BYTES;
+    return planes.at + unit * planes.plane_bytes +
+           (pixel.y * planes.pitch.value + pixel.x) * UNIT_BYTES;
 }
 
 // Writes a unit of pooled gradient to its window's four places: to each what its routes send there.
 DEVICE void unpool_unit(const Planes &planes, int unit, Pixel window, uint4 values, uint2 routes) {
     const int at = plane_offset(planes, unit, {2 * window.y, 2 * window.x});
-    const bool below = 2 * window.y + 1 < planes.height, right = 2 * window.x + 1 < planes.width;
+    const bool below = planes.height % 2 == 0 || 2 * window.y + 1 < planes.height;
+    const bool right = planes.width % 2 == 0 || 2 * window.x + 1 < planes.width;
 #pragma unroll
     for (int p = 0; p < 4; p++)
         if ((p / 2 == 0 || below) && (p % 2 == 0 || right))
-            shared<uint4>(at + p / 2 * planes.row_bytes + p % 2 * UNIT_BYTES) =
+            shared<uint4>(at + (p / 2 * planes.pitch.value + p % 2) * UNIT_BYTES) =
                 routed<Bf16>(values, routes, p);
 }
 
-// A warpgroup's piece of a pass: up to 64 rows from that pixel of the results on.
+// The zeros around a map. A warp takes the gap before a plane, and the ends of that plane's rows.
+DEVICE void clear_borders(const Planes &planes) {
+    if (!planes.planes) return;
+    const int lane = threadIdx.x % WARP;
+#pragma unroll 1
+    for (int plane = warp_index(); plane <= planes.planes; plane += CONVOLVE_THREADS / WARP) {
+        for (int cell = lane; cell < planes.gap; cell += WARP)
+            shared<uint4>(plane_offset(planes, plane, {0, -1 - cell})) = {};
+        for (int y = lane; y < planes.height && plane < planes.planes; y += WARP)
+            for (int x = planes.width; x < planes.pitch.value; x++)
+                shared<uint4>(plane_offset(planes, plane, {y, x})) = {};
+    }
+}
+
+// A warpgroup's piece of a pass.
 struct Tile {
-    int first_pixel, end, first_output;
+    int first_cell;     // of the sums, numbered as the input's cells are
+    Pixel first_window; // of a patch
+    int end_row;        // of the block's results
+    int first_output;
+
+    // The sum in this thread's upper or lower row of a tile that is no patch.
+    DEVICE Pixel own_pixel(const ImagePass &pass, int half) const {
+        const int row = threadIdx.x % WARPGROUP / WARP * 16 + 8 * half + threadIdx.x % WARP / 4;
+        return pixel_of(first_cell + row, pass.in.pitch);
+    }
+
+    DEVICE bool has(const ImageMap &results, Pixel pixel) const {
+        return (pixel.y < end_row) & (pixel.x < results.width.value);
+    }
+
+    // The first of this thread's unit, in each 32 outputs.
+    DEVICE int own_channel(int group) const {
+        return first_output + 32 * group + threadIdx.x % 4 * OCTET;
+    }
 };
+
+DEVICE Tile tile_at(const ImagePass &pass, Rows rows, int number, int first_output) {
+    const int pitch = pass.in.pitch.value;
+    if (!pass.by_patch)
+        return {rows.first * pitch + number * TILE_ROWS, {}, rows.end, first_output};
+    const Pixel patch = pixel_of(number, pass.patches_across);
+    const Pixel window = {rows.first + patch.y * (PATCH / 2), patch.x * (PATCH / 2)};
+    return {2 * (window.y * pitch + window.x), window, rows.end, first_output};
+}
 
 // The sums that a thread gets in one row of 32 columns: a unit, by tiled_index.
 template <int COLUMN_UNITS>
@@ -50,103 +94,98 @@ DEVICE float &unit_sum(float (&sums)[COLUMN_UNITS][4], int group, int half, int 
     return sums[4 * group + channel / 2][2 * half + channel % 2];
 }
 
-// Adds a tile's convolution to `sums`. This lane's row of the tile is the sum at `own`.
+// Starts adding a tile's convolution to `sums`.
 template <bool KNOWN, int COLUMN_UNITS>
-DEVICE void convolve(const ImagePass &pass, const Tile &tile, Pixel own,
-                     float (&sums)[COLUMN_UNITS][4]) {
+DEVICE void start_convolving(const ImagePass &pass, const Tile &tile,
+                             float (&sums)[COLUMN_UNITS][4]) {
     const Planes &in = pass.in;
-    const Pixel corner = {own.y - pass.top, own.x - pass.left};
-    // A k-step is two planes. A lone plane is read twice, and meets zero weights the second time.
-    const int corner_at = plane_offset(in, in.planes > 1 && threadIdx.x % WARP >= 16, corner);
+    const int row_bytes = in.pitch.value * UNIT_BYTES;
     const int unit_bytes = pass.weights.outputs * UNIT_BYTES;
-    Blocks weights = {pass.weights_at + tile.first_output * UNIT_BYTES, OCTET * UNIT_BYTES,
-                      unit_bytes, 2 * unit_bytes};
+    // A k-step is two planes. A lone plane is read twice, and meets zero weights the second time.
+    const Blocks map(plane_offset(in, 0, {-pass.top, tile.first_cell - pass.left}),
+                     in.planes > 1 ? in.plane_bytes : 0, pass.by_patch ? row_bytes : BLOCK_BYTES);
+    Blocks weights(pass.weights_at + tile.first_output * UNIT_BYTES, unit_bytes, BLOCK_BYTES);
     Pixel tap = {0, 0};
-    const int pair_bytes = 2 * in.plane_bytes;
-    for_range<KNOWN>(pass.tap_groups, 1, [&](int group) {
-        int at[GROUP_TAPS], next_pair[GROUP_TAPS];
-#pragma unroll
-        for (int i = 0; i < GROUP_TAPS; i++) {
-            const bool inside = ((unsigned)(corner.y + tap.y) < (unsigned)in.height) &
-                                ((unsigned)(corner.x + tap.x) < (unsigned)in.width) &
-                                (tap.y < pass.kernel_rows);
-            at[i] = corner_at + tap.y * in.row_bytes + tap.x * UNIT_BYTES;
-            if (!inside) at[i] &= ZEROS_BYTES - 1; // zeros in the same banks
-            next_pair[i] = inside ? pair_bytes : 0;
-            if (++tap.x == pass.kernel_columns) tap = {tap.y + 1, 0};
-        }
-        await_run(pass.barriers_at + 8 * group);
-        for_range<KNOWN>(pass.weights.pairs, 1, [&](int) {
-            uint32_t a[GROUP_TAPS][4];
-#pragma unroll
-            for (int i = 0; i < GROUP_TAPS; i++) {
-                load_matrices<false>(a[i], at[i]);
-                at[i] += next_pair[i];
-            }
-            multiply_together<false, KNOWN>(sums, a, weights);
-            weights.at += GROUP_TAPS * weights.next_k_step;
+    const int taps = pass.kernel_rows * pass.kernel_columns, pairs = pass.weights.pairs;
+    __builtin_assume(taps > 0); // or the compiler, in doubt, waits after each product
+    __builtin_assume(pairs > 0);
+    for_range<KNOWN>(taps, 1, [&](int number) {
+        const bool begins_group = number % GROUP_TAPS == 0;
+        const bool ends_group = (number + 1) % GROUP_TAPS == 0 || number + 1 == taps;
+        if (begins_group) await_run(pass.barriers_at + 8 * (number / GROUP_TAPS));
+        const Blocks shifted = map + (tap.y * row_bytes + tap.x * UNIT_BYTES);
+        for_range<KNOWN>(pairs, 1, [&](int pair) { // a batch of products cannot span a branch
+            if (!KNOWN || (begins_group && pair == 0)) begin_products(sums);
+            start_product<false>(sums, shifted + 2 * pair * in.plane_bytes, weights);
+            if (!KNOWN || (ends_group && pair + 1 == pairs)) end_products();
+            weights = weights + 2 * unit_bytes;
         });
+        if (++tap.x == pass.kernel_columns) tap = {tap.y + 1, 0};
     });
-    if (KNOWN) await_products(sums);
 }
 
 DEVICE bool has_wide_tiles(const ImagePass &pass) {
     return pass.weights.outputs % 64 == 0 && pass.tile_columns == 64;
 }
 
-// Starts the copies of the weights that have room from the start of pass `now`.
+// Starts the copies of the weights that have room from the start of pass `now`. A warp to a pass.
 template <typename Layers> DEVICE void fetch_weights(const ConvolveJob &job, int now) {
-    if (HAS_BULK_COPIES && threadIdx.x >= WARP) return;
     Layers::for_each_pass(job, [&](int i, const ImagePass &pass) {
-        if (i < now || pass.fetched_in != now) return;
+        if (i < now || (HAS_BULK_COPIES && warp_index() != i) || pass.fetched_in != now) return;
         const int bytes = tap_group_bytes(&pass.weights);
-        if (now > 0) show_to_engines();
-#pragma unroll 1
-        for (int group = 0; group < pass.tap_groups; group++)
+        for_range<Layers::KNOWN && HAS_BULK_COPIES>(pass.tap_groups, 1, [&](int group) {
             copy_run(pass.weights_at + group * bytes, pass.weights.values + group * (bytes / 2),
                      bytes, pass.barriers_at + 8 * group);
+        });
     });
 }
 
-// The zeros and the barriers. The first warp makes the barriers, as it is the first to use them.
-DEVICE void prepare_block(const ConvolveJob &job) {
-    warm_arguments(job, ZEROS_BYTES);
-    if (threadIdx.x >= WARP) return;
-    shared<uint32_t>(4 * threadIdx.x) = 0;
-    for (int i = threadIdx.x; i < job.barrier_count; i += WARP)
-        create_barrier(job.barriers_at + 8 * i);
-    show_to_engines();
-    __syncwarp();
+// The first read of each line of a kernel's arguments waits for memory, so this has them all under
+// way at once. A pass's barriers are made by the warp that is first to use them.
+template <typename Layers> DEVICE void prepare_block(const ConvolveJob &job) {
+    constexpr int LINE_WORDS = 16, LINES = sizeof job / 4 / LINE_WORDS;
+    const int warp = warp_index(), lane = threadIdx.x % WARP;
+    if (warp < LINES && lane == 0)
+        shared<int>(4 * warp) = reinterpret_cast<const int *>(&job)[warp * LINE_WORDS];
+    Layers::for_each_pass(job, [&](int i, const ImagePass &pass) {
+        if (warp != i) return;
+        for (int group = lane; group < pass.tap_groups; group += WARP)
+            create_barrier(pass.barriers_at + 8 * group);
+        show_to_engines();
+        __syncwarp();
+    });
 }
 
-// Calls visit(pixel, unit) for this thread's share of a run of pixels.
+// Calls visit(pixel, unit) for this thread's share of the source's rows.
 template <typename Visit>
-DEVICE void for_each_source_unit(PixelRun run, Divisor units, Visit visit) {
+DEVICE void for_each_source_unit(const ImageMap &source, Rows rows, Divisor units, Visit visit) {
+    const int row_items = source.width.value * units.value;
 #pragma unroll 1
-    for (int item = run.first * units.value + threadIdx.x; item < run.end * units.value;
+    for (int item = rows.first * row_items + threadIdx.x; item < rows.end * row_items;
          item += CONVOLVE_THREADS) {
         int pixel = item;
         const int unit = split_off(pixel, units);
-        visit(pixel, unit);
+        visit(pixel_of(pixel, source.width), unit);
     }
 }
 
 // Starts the copy of a source that is not pooled.
 DEVICE void fetch_source(const ImageMap &source, const Planes &planes, Divisor plane_count,
-                         PixelRun run) {
-    for_each_source_unit(run, plane_count, [&](int pixel, int unit) {
+                         Rows rows) {
+    for_each_source_unit(source, rows, plane_count, [&](Pixel pixel, int unit) {
         const uint16_t *from = source.values + map_index(source, pixel, unit * OCTET);
-        copy_async(plane_offset(planes, unit, pixel_of(source, pixel)), (const uint4 *)from,
-                   unit * OCTET < source.channels, false);
+        copy_async<true>(plane_offset(planes, unit, pixel), (const uint4 *)from,
+                         unit * OCTET < source.channels, false);
     });
 }
 
 // Calls run(pass, tile) for each of this warpgroup's tiles in each pass.
-template <typename Layers, bool FORWARD, typename Run>
+template <typename Layers, typename Run>
 DEVICE void run_passes(const KernelJob &whole, const ConvolveJob &job, Run run) {
     const int warpgroup = warp_index() / 4;
     Layers::for_each_pass(job, [&](int i, const ImagePass &pass) {
         await_copies();
+        show_to_engines();
         __syncthreads();
         if (i < 2) note_phase(whole, PHASE_FETCHED);
         if (i + 1 == job.pass_count) end_arithmetic(whole);
@@ -155,18 +194,16 @@ DEVICE void run_passes(const KernelJob &whole, const ConvolveJob &job, Run run) 
             await_copies();
             __syncthreads();
         }
-        const PixelRun pixels = job.bands[blockIdx.y].results[i];
-        const int tile_pixels = FORWARD && pass.results.pooled ? TILE_ROWS / 4 : TILE_ROWS;
-        const int tiles =
-            divide_up(pixels.end - pixels.first, tile_pixels) * pass.column_tiles.value;
+        const Rows rows = job.bands[blockIdx.y].results[i];
+        const int tiles = row_tiles(&pass, rows) * pass.column_tiles.value;
 #pragma unroll 1
         for (int tile = warpgroup; tile < tiles; tile += CONVOLVE_THREADS / WARPGROUP) {
             int row_tile = tile;
             const int column_tile =
                 pass.weights.outputs > 32 ? split_off(row_tile, pass.column_tiles) : 0;
-            run(pass, Tile{pixels.first + row_tile * tile_pixels, pixels.end,
-                           column_tile * pass.tile_columns});
+            run(pass, tile_at(pass, rows, row_tile, column_tile * pass.tile_columns));
         }
+        clear_borders(pass.out);
     });
     end_level(whole);
 }

@@ -9,34 +9,38 @@
 // warpgroup owns a tile of 64 pixels by 32 or 64 of n, and a warp 16 of those pixels: before a
 // pool, four windows. A thread owns a unit of each 32 n for two pixels; before a pool those are one
 // column of a window, and it trades half of them with the thread that has the other.
+//
+// Finishing a tile can take longer than multiplying it, so that part is sparing with instructions.
 #include "cuda/fused/trunk/convolve.cuh"
 
-// Applies ReLU and dropout to COUNT neighbouring channels of a result. The routes come as those of
-// values that pass, and are cleared for the rest.
-template <int COUNT>
-DEVICE void activate(const ImagePass &pass, int pixel, int channel, float (&values)[COUNT],
-                     uint32_t (&routes)[COUNT / 4]) {
-    const float floor = pass.relu ? 0 : NAN; // no value is at or below NaN, and a NaN passes
-    if (pass.dropout) {                      // dropout_keeps, drawing each word once
+// Which of COUNT neighbouring channels dropout keeps: dropout_keeps, drawing each word once.
+template <int COUNT> struct Draws {
+    uint32_t words[COUNT / 2];
+
+    DEVICE void draw(const ImagePass &pass, Pixel pixel, int channel) {
+        if (!pass.dropout) return;
         const uint64_t key = shared<uint64_t>(pass.bias_at + key_offset(&pass));
-        const uint32_t first = (uint32_t)(pixel * pass.true_channels + channel) / 2;
-        const float scale = pass.scale;
-        const uint32_t threshold = pass.drop_threshold << 16;
+        const uint32_t number = pixel.y * pass.results.width.value + pixel.x;
+        const uint32_t first = (number * pass.true_channels + channel) / 2;
 #pragma unroll
-        for (int i = 0; i < COUNT; i++) {
-            const uint32_t word = random_word(key, first + i / 2);
-            const bool passes = ((i % 2 ? word : word << 16) >= threshold) & !(values[i] <= floor);
-            values[i] = passes ? values[i] * scale : 0;
-            if (!passes) routes[i / 4] &= ~(0xFFu << i % 4 * 8);
-        }
-        return;
+        for (int i = 0; i < COUNT / 2; i++)
+            words[i] = random_word(key, first + i);
     }
-#pragma unroll
-    for (int i = 0; i < COUNT; i++) {
-        if (!(values[i] <= floor)) continue;
-        values[i] = 0;
-        routes[i / 4] &= ~(0xFFu << i % 4 * 8);
+
+    DEVICE bool keeps(const ImagePass &pass, int i) const {
+        const uint32_t word = i % 2 ? words[i / 2] : words[i / 2] << 16;
+        return !pass.dropout || word >= pass.drop_threshold << 16;
     }
+};
+
+// No value is at or below NaN, and a NaN passes.
+DEVICE bool passes_relu(const ImagePass &pass, float value, float zero) {
+    return !(value <= (pass.relu ? zero : NAN));
+}
+
+DEVICE uint32_t pack_scaled(const ImagePass &pass, float low, float high) {
+    const float scale = pass.dropout ? pass.scale : 1;
+    return pack_bf16(low * scale, high * scale);
 }
 
 template <bool KNOWN, int COLUMN_UNITS>
@@ -51,150 +55,187 @@ DEVICE void start_from_biases(const ImagePass &pass, int first_output,
     }
 }
 
+// Of a quad or a unit.
+template <typename Values, typename Routes>
+DEVICE void store_results(const ImagePass &pass, Pixel pixel, int channel, Values values,
+                          Routes routes) {
+    const ImageMap &results = pass.results;
+    const bool is_whole = results.channels % 32 == 0; // which spares a specialised kernel the tests
+    if (is_whole ? pass.out.planes > 0 : channel < pass.out.planes * OCTET)
+        shared<Values>(plane_offset(pass.out, channel / OCTET, pixel) + channel % OCTET * 2) =
+            values;
+    if (!is_whole && channel >= results.channels) return;
+    const unsigned index = map_index(results, pixel, channel);
+    *reinterpret_cast<Values *>(results.values + index) = values;
+    *reinterpret_cast<Routes *>(results.routes + index) = routes;
+}
+
 template <bool KNOWN, int COLUMN_UNITS>
 DEVICE void plain_tile(const ImagePass &pass, const Tile &tile) {
-    const ImageMap &results = pass.results;
-    const int lane = threadIdx.x % WARP, first = tile.first_pixel + threadIdx.x / WARP % 4 * 16;
     float sums[COLUMN_UNITS][4];
     start_from_biases<KNOWN>(pass, tile.first_output, sums);
-    convolve<KNOWN>(pass, tile, pixel_of(results, first + lane % 16), sums);
+    start_convolving<KNOWN>(pass, tile, sums);
+    const Pixel pixels[2] = {tile.own_pixel(pass, 0), tile.own_pixel(pass, 1)};
+    await_products(sums);
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-        const int pixel = first + 8 * half + lane / 4;
-        if (pixel >= tile.end) continue;
-        const Pixel place = pixel_of(results, pixel);
+        if (!tile.has(pass.results, pixels[half])) continue;
 #pragma unroll
         for (int group = 0; group < COLUMN_UNITS / 4; group++) {
-            const int channel = tile.first_output + 32 * group + lane % 4 * OCTET;
-            float values[OCTET];
-            uint32_t routes[2] = {ROUTE_FIRST * 0x01010101u, ROUTE_FIRST * 0x01010101u};
+            Draws<OCTET> draws = {};
+            draws.draw(pass, pixels[half], tile.own_channel(group));
+            uint32_t pairs[4], masks[4];
 #pragma unroll
-            for (int i = 0; i < OCTET; i++)
-                values[i] = unit_sum(sums, group, half, i);
-            activate(pass, pixel, channel, values, routes);
-            const uint4 unit = {pack_bf16(values[0], values[1]), pack_bf16(values[2], values[3]),
-                                pack_bf16(values[4], values[5]), pack_bf16(values[6], values[7])};
-            if (channel < pass.out.planes * OCTET)
-                shared<uint4>(plane_offset(pass.out, channel / OCTET, place)) = unit;
-            if (channel >= results.channels) continue;
-            const unsigned index = map_index(results, pixel, channel);
-            *reinterpret_cast<uint4 *>(results.values + index) = unit;
-            *reinterpret_cast<uint2 *>(results.routes + index) = {routes[0], routes[1]};
+            for (int i = 0; i < 4; i++) {
+                pairs[i] = pack_scaled(pass, unit_sum(sums, group, half, 2 * i),
+                                       unit_sum(sums, group, half, 2 * i + 1));
+                masks[i] = pass.relu ? halves_above_zero(pairs[i]) : ~0u;
+                if (!draws.keeps(pass, 2 * i)) masks[i] &= 0xFFFF0000u;
+                if (!draws.keeps(pass, 2 * i + 1)) masks[i] &= 0xFFFFu;
+                pairs[i] &= masks[i];
+            }
+            constexpr uint32_t FIRSTS = ROUTE_FIRST * 0x01010101u;
+            store_results(pass, pixels[half], tile.own_channel(group),
+                          uint4{pairs[0], pairs[1], pairs[2], pairs[3]},
+                          uint2{__byte_perm(masks[0], masks[1], 0x6420) & FIRSTS,
+                                __byte_perm(masks[2], masks[3], 0x6420) & FIRSTS});
         }
     }
 }
 
-// A sum carries 3 - its place in the window in its lowest two bits, so that a plain maximum finds
-// the winner too, and the first wins a tie. Below zero larger bits mean less, so there they are
-// turned over; but before a ReLU such a sum is lost whoever wins.
+// A sum carries 3 - its place in the window in its lowest bits, so that a plain maximum finds the
+// winner too, and the first wins a tie. A result that does not pass is a zero marked NOWHERE.
+constexpr uint32_t MARKS = 7, NOWHERE = 4, LOSER = 0xFF7FFFF8;
+
+// A place that overhangs the edge gets a value that always loses.
+struct Marker {
+    uint32_t kept, mark;
+
+    DEVICE Marker(int place, bool inside)
+        : kept(inside ? ~MARKS : 0), mark(inside ? 3 - place : LOSER) {}
+
+    DEVICE float operator()(float sum) const {
+        return __uint_as_float(and_or(__float_as_uint(sum), kept, mark));
+    }
+};
+
+// Below zero larger bits mean less, so there the marks are turned over; but before a ReLU such a
+// sum is lost whoever wins.
 DEVICE float turned_if_negative(float sum) {
     const uint32_t bits = __float_as_uint(sum);
     return __uint_as_float(bits ^ (bits >> 31) * 3);
 }
 
-DEVICE float marked(float sum, uint32_t mark) {
-    return __uint_as_float((__float_as_uint(sum) & ~3u) | mark);
-}
-
-// This thread's quad of a unit's maxima, the first or the second by its column of the window.
+// This thread's quad of a unit's marked maxima, the first or the second by its column of the
+// window.
 template <int COLUMN_UNITS>
-DEVICE uint32_t pool_unit(float (&sums)[COLUMN_UNITS][4], int group, bool relu,
-                          float (&values)[4]) {
-    const int right = threadIdx.x / 4 % 2;
-    float upper[OCTET], lower[OCTET];
+DEVICE Quad pool_unit(float (&sums)[COLUMN_UNITS][4], int group, bool relu,
+                      const Marker (&markers)[2]) {
+    const bool right = threadIdx.x / 4 % 2;
+    float halves[2][OCTET];
 #pragma unroll
-    for (int i = 0; i < OCTET; i++) {
-        upper[i] = marked(unit_sum(sums, group, 0, i), 3 - right);
-        lower[i] = marked(unit_sum(sums, group, 1, i), 1 - right);
-    }
+    for (int i = 0; i < 2 * OCTET; i++)
+        halves[i / OCTET][i % OCTET] =
+            markers[i / OCTET](unit_sum(sums, group, i / OCTET, i % OCTET));
     if (!relu)
 #pragma unroll
-        for (int i = 0; i < OCTET; i++) {
-            upper[i] = turned_if_negative(upper[i]);
-            lower[i] = turned_if_negative(lower[i]);
-        }
+        for (int i = 0; i < 2 * OCTET; i++)
+            halves[i / OCTET][i % OCTET] = turned_if_negative(halves[i / OCTET][i % OCTET]);
+    Quad best;
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-        const float low = fmaxf(upper[i], lower[i]), high = fmaxf(upper[4 + i], lower[4 + i]);
-        values[i] = fmaxf(right ? high : low, __shfl_xor_sync(~0u, right ? low : high, 4));
+        const float low = fmaxf(halves[0][i], halves[1][i]);
+        const float high = fmaxf(halves[0][4 + i], halves[1][4 + i]);
+        best.at[i] = fmaxf(right ? high : low, __shfl_xor_sync(~0u, right ? low : high, 4));
     }
     if (!relu)
 #pragma unroll
         for (int i = 0; i < 4; i++)
-            values[i] = turned_if_negative(values[i]);
-    uint32_t marks = 0;
-#pragma unroll
-    for (int i = 0; i < 4; i++) {
-        marks |= (__float_as_uint(values[i]) & 3) << 4 * i;
-        values[i] = __uint_as_float(__float_as_uint(values[i]) & ~3u);
-    }
-    return __byte_perm(0x80402010u, 0, marks); // ROUTE_FIRST >> place, for each
+            best.at[i] = turned_if_negative(best.at[i]);
+    return best;
 }
 
 template <bool KNOWN, int COLUMN_UNITS>
 DEVICE void pooled_tile(const ImagePass &pass, const Tile &tile) {
-    const ImageMap &results = pass.results;
-    const int lane = threadIdx.x % WARP, first = tile.first_pixel + threadIdx.x / WARP % 4 * 4;
-    // A window that overhangs the edge has its first row or column twice, and the first wins.
-    const Pixel window = pixel_of(results, first + lane % 8 / 2);
-    const Pixel own = {min_int(2 * window.y + lane / 8 % 2, pass.height - 1),
-                       min_int(2 * window.x + lane % 2, pass.width - 1)};
+    constexpr int GROUPS = COLUMN_UNITS / 4;
     float sums[COLUMN_UNITS][4];
     start_from_biases<KNOWN>(pass, tile.first_output, sums);
-    convolve<KNOWN>(pass, tile, own, sums);
+    start_convolving<KNOWN>(pass, tile, sums);
 
-    const int pixel = first + lane / 8;
-    const Pixel place = pixel_of(results, pixel);
+    const int right = threadIdx.x / 4 % 2;
+    const Pixel window = {tile.first_window.y + (int)(threadIdx.x / WARP % 4),
+                          tile.first_window.x + (int)(threadIdx.x % WARP / 8)};
+    const bool has_column = pass.width % 2 == 0 || 2 * window.x + right < pass.width;
+    const bool has_lower = pass.height % 2 == 0 || 2 * window.y + 1 < pass.height;
+    const Marker markers[2] = {{right, has_column}, {2 + right, has_column && has_lower}};
+    Draws<4> draws[GROUPS] = {};
 #pragma unroll
-    for (int group = 0; group < COLUMN_UNITS / 4; group++) {
-        const int channel = tile.first_output + 32 * group + lane % 4 * OCTET + lane / 4 % 2 * 4;
-        float values[4];
-        uint32_t routes[1] = {pool_unit(sums, group, pass.relu, values)};
-        activate(pass, pixel, channel, values, routes);
-        const uint2 quad = {pack_bf16(values[0], values[1]), pack_bf16(values[2], values[3])};
-        if (pixel >= tile.end) continue;
-        if (channel < pass.out.planes * OCTET)
-            shared<uint2>(plane_offset(pass.out, channel / OCTET, place) + channel % OCTET * 2) =
-                quad;
-        if (channel >= results.channels) continue;
-        const unsigned index = map_index(results, pixel, channel);
-        *reinterpret_cast<uint2 *>(results.values + index) = quad;
-        *reinterpret_cast<uint32_t *>(results.routes + index) = routes[0];
+    for (int group = 0; group < GROUPS; group++)
+        draws[group].draw(pass, window, tile.own_channel(group) + 4 * right);
+    await_products(sums);
+
+#pragma unroll
+    for (int group = 0; group < GROUPS; group++) {
+        Quad best = pool_unit(sums, group, pass.relu, markers);
+        uint32_t marks = 0;
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            const bool passes =
+                draws[group].keeps(pass, i) & passes_relu(pass, best.at[i], __uint_as_float(MARKS));
+            if (!passes) best.at[i] = __uint_as_float(NOWHERE);
+            marks += (__float_as_uint(best.at[i]) & MARKS) << 4 * i;
+        }
+        // The marks are too small to outlast the rounding. Each picks ROUTE_FIRST >> place, or 0.
+        const uint2 quad = {pack_scaled(pass, best.at[0], best.at[1]),
+                            pack_scaled(pass, best.at[2], best.at[3])};
+        if (tile.has(pass.results, window))
+            store_results(pass, window, tile.own_channel(group) + 4 * right, quad,
+                          __byte_perm(0x80402010u, 0, marks));
     }
 }
 
-// Starts the copies of the biases, or zeros, and of the image's dropout keys: a warp to a pass.
-DEVICE void fetch_biases(const ConvolveJob &job) {
-    const int which = warp_index() - 1, lane = threadIdx.x % WARP;
-    if (which < 0 || which >= job.pass_count) return;
-    const ImagePass &pass = job.passes[which];
-    for (int item = lane; item < pass.weights.outputs; item += WARP) {
-        const int pair = item / 2, channel = pair / 16 * 32 + pair % 4 * OCTET + pair % 16 / 4 * 2;
-        const bool present = pass.has_bias && channel < pass.results.channels;
-        const void *from = present ? (const void *)(pass.bias + channel) : pass.weights.values;
-        copy_async(pass.bias_at + 8 * item, static_cast<const uint2 *>(from), present, false);
-    }
-    if (pass.dropout && lane == 0)
-        copy_async(pass.bias_at + key_offset(&pass), pass.keys + blockIdx.x, true, false);
+// Starts the copies of the biases, or for the general kernel zeros. A warp to a pass.
+template <typename Layers> DEVICE void fetch_biases(const ConvolveJob &job) {
+    Layers::for_each_pass(job, [&](int i, const ImagePass &pass) {
+        if ((Layers::KNOWN && !pass.has_bias) || warp_index() != TRUNK_MAX_LAYERS + i) return;
+        for (int item = threadIdx.x % WARP; item < pass.weights.outputs; item += WARP) {
+            const int pair = item / 2,
+                      channel = pair / 16 * 32 + pair % 4 * OCTET + pair % 16 / 4 * 2;
+            const bool present = pass.has_bias && channel < pass.results.channels;
+            const void *from = present ? (const void *)(pass.bias + channel) : pass.weights.values;
+            copy_async(pass.bias_at + 8 * item, static_cast<const uint2 *>(from), present, false);
+        }
+    });
+}
+
+// Starts the copies of the image and of its dropout keys.
+template <typename Layers> DEVICE void fetch_image(const ConvolveJob &job) {
+    Layers::with_source(job, [](auto... source) { fetch_source(source...); });
+    Layers::for_each_pass(job, [&](int, const ImagePass &pass) {
+        if (pass.dropout && threadIdx.x == CONVOLVE_THREADS - 1)
+            copy_async(pass.bias_at + key_offset(&pass), pass.keys + blockIdx.x, true, false);
+    });
 }
 
 template <typename Layers>
 static __global__ void __launch_bounds__(CONVOLVE_THREADS, 1)
     trunk_forward(const KernelJob whole, const TrunkJob trunk) {
-    if constexpr (HAS_TRUNK) {
+    if constexpr (HAS_BF16) {
         const ConvolveJob &job = trunk.convolve;
         constexpr bool KNOWN = Layers::KNOWN;
-        auto fetch = [](auto... source) { fetch_source(source...); };
-        prepare_block(job);
-        if (job.source_settled) Layers::with_source(job, fetch);
+        forget_cached_lines();
+        prepare_block<Layers>(job);
+        if (job.source_settled) fetch_image<Layers>(job);
+        Layers::with_source(job,
+                            [](auto, const Planes &planes, auto...) { clear_borders(planes); });
         begin_level(whole);
         fetch_weights<Layers>(job, 0);
-        fetch_biases(job);
-        if (!job.source_settled) Layers::with_source(job, fetch);
-        run_passes<Layers, true>(whole, job, [](const ImagePass &pass, const Tile &tile) {
-            if (pass.results.pooled && !has_wide_tiles(pass))
+        fetch_biases<Layers>(job);
+        if (!job.source_settled) fetch_image<Layers>(job);
+        run_passes<Layers>(whole, job, [](const ImagePass &pass, const Tile &tile) {
+            if (pass.by_patch && !has_wide_tiles(pass))
                 pooled_tile<KNOWN, 4>(pass, tile);
-            else if (pass.results.pooled)
+            else if (pass.by_patch)
                 pooled_tile<KNOWN, 8>(pass, tile);
             else if (!has_wide_tiles(pass))
                 plain_tile<KNOWN, 4>(pass, tile);

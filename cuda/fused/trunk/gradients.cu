@@ -1,246 +1,184 @@
 // The weight gradients of all the trunk's layers, side by side in one kernel:
 //
-//   dW[tap][c][n] = sum over slots of X[slot + tap][c] dY[slot][n]      db[n] = sum of dY[slot][n]
+//   dW[n][y][x][c] = sum over pixels of dY[pixel][n] X[pixel + (y, x)][c]      db[n] = sum of dY
 //
-// X is [batch, height, width, channels] and dY [sites, outputs]. A slot is a pixel of the sums.
-// They are taken in the order that dY is stored in, so behind a pool window by window, and any run
-// of them needs one run of dY and one of X. As a matrix product M is (tap, c), with a row of ones
-// for the bias, K the slots and N the outputs.
+// X is [batch, height, width, channels], and dY likewise. For one column x of the kernel this is a
+// matrix product: M is n, N is (y, c), and K the pixels, a patch of 8 x 8 at a time. Behind a pool
+// at most one of two neighbouring pixels has a gradient, so that product is sparse, and takes the
+// pooled dY as it is.
 //
-// A block owns a layer, up to five tiles of 64 rows, 32 or 64 of n, and a part of the slots, which
-// come through two buffers a chunk at a time. A warpgroup owns a tile, or where there are few a
-// share of its K. A warp owns two units of rows, and a thread one slot's address in one of them.
-#include "cuda/fused/box.cuh"
+// A block owns 64 n, up to three x, a chunk of c, and a part of the patches. One warpgroup fetches,
+// a warp to a patch, into three buffers. Each of the other three owns an x, or with only one x
+// every third patch. A warp of theirs owns 16 n, and a thread two of those.
 #include "cuda/fused/overlap.cuh"
 #include "cuda/fused/trunk/instance.cuh"
-#include "cuda/fused/trunk/warpgroup.cuh"
+#include "cuda/fused/trunk/patch_gradient.cuh"
 
-// Shared memory is zeros, ones, and the buffers. A buffer is dY, as [k-step][unit of n][slot][8],
-// then a word for each slot, then X.
-enum { ONES_AT = ZEROS_BYTES, BUFFERS_AT = 2 * ZEROS_BYTES, BLOCK_BYTES = OCTET * UNIT_BYTES };
+// --- Multiplying
 
-// A slot's word has a bit for each row of the kernel that falls inside the image, from bit 8 on one
-// for each column, and from bit 16 on where its first tap lies in X, in units. No word has this
-// bit.
-enum { NO_SLOT_HAS = 1 << MAX_KERNEL_SIDE };
+// The sums of a warpgroup's product, and of the biases in each column of one more unit.
+template <int COLUMN_UNITS> struct GradientSums {
+    float weights[COLUMN_UNITS][4], biases[4];
 
-DEVICE uint32_t taps_inside(int first, int size) {
-    const int low = min_int(max_int(-first, 0), MAX_KERNEL_SIDE);
-    const int high = min_int(max_int(size - first, low), MAX_KERNEL_SIDE);
-    return (1u << high) - (1u << low);
+    template <typename Visit> DEVICE void for_each(Visit visit) {
+#pragma unroll
+        for (int j = 0; j < COLUMN_UNITS; j++)
+            visit(j, weights[j]);
+        visit(COLUMN_UNITS, biases);
+    }
+};
+
+// Adds every `stride`-th of a buffer's patches, for the kernel's column x.
+template <bool POOLED, int COLUMN_UNITS>
+DEVICE void multiply_buffer(const TrunkGradient &layer, int x, bool has_bias, int buffer, int first,
+                            int end, int stride, GradientSums<COLUMN_UNITS> &sums) {
+    const int line_bytes = layer.box_columns * UNIT_BYTES;
+    const int row_bytes = layer.chunk_units.value * line_bytes;
+    const Blocks input(layer.input_at + x * UNIT_BYTES, POOLED ? 2 * row_bytes : row_bytes,
+                       line_bytes);
+    show_to_engines();
+#pragma unroll 1
+    for (int patch = first; patch < end; patch += stride) {
+        const int at = patch_at(layer, buffer, patch);
+        PatchGradient<POOLED ? 2 : 4> a;
+        if constexpr (POOLED)
+            a = load_routed(layer, patch);
+        else
+            a = load_plain(layer, at);
+        if (has_bias)
+            for (const auto &step : a.steps)
+                multiply_matrices(sums.biases, step, pack_bf16(1, 1), pack_bf16(1, 1));
+        begin_products(sums.weights);
+#pragma unroll
+        for (int i = 0; i < COUNT_OF(a.steps); i++)
+            if constexpr (POOLED)
+                start_sparse_product(sums.weights, a.steps[i], a.places,
+                                     input + (at + i * row_bytes));
+            else
+                start_product(sums.weights, a.steps[i], input + (at + 2 * i * row_bytes));
+        end_products();
+        await_products(sums.weights);
+    }
 }
 
-template <int COLUMN_UNITS> struct Chunks {
-    static constexpr int K_STEP_BYTES = COLUMN_UNITS * K_STEP_SLOTS * UNIT_BYTES;
+// --- Delivering
 
-    const TrunkGradient &layer;
-    int first_output, end; // of the block's sites
-    uint4 values;          // this thread's unit of a pooled chunk, on its way
-    uint2 routes;
-    int first_pixel; // of the input that is on its way
-
-    // The slots of a k-step are 16 pixels, or the upper rows of four windows and then the lower.
-    DEVICE void list_slots(int first, int buffer) const {
-        const PaddedTensor &input = layer.input;
-        const int slot = threadIdx.x, scale = layer.pooled;
-        if (slot >= layer.chunk_sites << 2 * scale) return;
-        const int site = first + (scale ? slot / 16 * 4 + slot % 8 / 2 : slot);
-        const Place place = place_of(site, layer.site_rows, layer.site_columns);
-        const int y = (place.y << scale) + (slot / 8 & scale) - layer.top;
-        const int x = (place.x << scale) + (slot & scale) - layer.left;
-        const int pixel = (place.image * input.height + y) * input.width + x - first_pixel;
-        const uint32_t word = taps_inside(y, input.height) | taps_inside(x, input.width) << 8 |
-                              (uint32_t)(pixel * layer.pixel_bytes) << 12;
-        shared<uint32_t>(buffer + layer.slots_at + 4 * slot) = site < end ? word : 0;
-    }
-
-    DEVICE void fetch_input(int first, int buffer) {
-        const PaddedTensor &input = layer.input;
-        const Place begin = place_of(first, layer.site_rows, layer.site_columns);
-        const Place last = place_of(min_int(first + layer.chunk_sites, end) - 1, layer.site_rows,
-                                    layer.site_columns);
-        auto row_start = [&](int image, int y) {
-            return (image * input.height + min_int(max_int(y - layer.top, 0), input.height)) *
-                   input.width;
-        };
-        const int scale = layer.pooled;
-        first_pixel = row_start(begin.image, begin.y << scale);
-        const int pixels =
-            row_start(last.image, (last.y << scale) + scale + layer.kernel_rows) - first_pixel;
-        const int units = layer.input_units.value;
-        const uint4 *from = static_cast<const uint4 *>(input.values) + first_pixel * units;
-#pragma unroll 2
-        for (int item = threadIdx.x; item < pixels * units; item += GRADIENT_THREADS) {
-            int pixel = item;
-            const int unit = split_off(pixel, layer.input_units);
-            copy_async(buffer + layer.input_at + pixel * layer.pixel_bytes + unit * UNIT_BYTES,
-                       from + item, true, false);
-        }
-    }
-
-    DEVICE void fetch_gradient(int first, int buffer) {
-        const int thread = threadIdx.x;
-        if (layer.pooled) {
-            const int own = thread / (4 * COLUMN_UNITS) * 4 + thread % 4;
-            const int output = first_output + thread / 4 % COLUMN_UNITS * OCTET;
-            const unsigned index = (unsigned)(first + own) * layer.outputs + output;
-            routes = {};
-            if (own >= layer.chunk_sites || first + own >= end || output >= layer.outputs) return;
-            values = __ldcg(reinterpret_cast<const uint4 *>(layer.gradient + index));
-            routes = __ldcg(reinterpret_cast<const uint2 *>(layer.routes + index));
-            return;
-        }
-        const int unit = thread / 8 % COLUMN_UNITS, output = first_output + unit * OCTET;
-#pragma unroll 2
-        for (int slot = thread / (8 * COLUMN_UNITS) * 8 + thread % 8; slot < layer.chunk_sites;
-             slot += GRADIENT_THREADS / COLUMN_UNITS) {
-            const bool present = first + slot < end && output < layer.outputs;
-            const unsigned index = present ? (unsigned)(first + slot) * layer.outputs + output : 0;
-            copy_async(buffer + slot / 16 * K_STEP_BYTES + (16 * unit + slot % 16) * UNIT_BYTES,
-                       reinterpret_cast<const uint4 *>(layer.gradient + index), present, false);
-        }
-    }
-
-    // Odd units write their right places first, which keeps eight lanes in different banks.
-    DEVICE void unpool(int buffer) const {
-        const int thread = threadIdx.x, odd = thread / 4 % 2;
-        if (!layer.pooled || thread >= layer.chunk_sites * COLUMN_UNITS) return;
-        const int at = buffer + (thread / 4 * 16 + thread % 4 * 2) * UNIT_BYTES;
-#pragma unroll
-        for (int i = 0; i < 4; i++)
-            shared<uint4>(at + i / 2 * BLOCK_BYTES + (i % 2 ^ odd) * UNIT_BYTES) =
-                routed<Bf16>(values, routes, i ^ odd);
-    }
-};
-
-// The unit of rows that this lane finds addresses for.
-struct LaneRows {
-    uint32_t needs; // the bits that a slot must have, or else the lane reads `otherwise_at`
-    int offset, otherwise_at;
-
-    DEVICE LaneRows(const TrunkGradient &layer, int row_unit) {
-        int tap = row_unit;
-        const int unit = split_off(tap, layer.input_units),
-                  x = split_off(tap, layer.kernel_columns);
-        const bool is_weight = row_unit < layer.weight_units;
-        needs = is_weight ? 1u << tap | 0x100u << x : (uint32_t)NO_SLOT_HAS;
-        offset =
-            layer.input_at + (tap * layer.input.width + x) * layer.pixel_bytes + unit * UNIT_BYTES;
-        otherwise_at = is_weight ? 0 : ONES_AT;
-    }
-
-    DEVICE int address(uint32_t word, int buffer) const {
-        const int at = buffer + offset + ((int)word >> 16) * UNIT_BYTES;
-        return (word & needs) == needs ? at : otherwise_at | (at & (ZEROS_BYTES - 1));
-    }
-};
-
-// Warpgroups that shared a tile's K add their sums up in the first of them, in a fixed order.
+// Warpgroups that shared the patches add their sums up in the first of them, in a fixed order.
 template <int COLUMN_UNITS>
-DEVICE void add_shares(const TrunkGradient &layer, int share, float (&sums)[COLUMN_UNITS][4]) {
-    constexpr int UNIT_PITCH = GRADIENT_THREADS * 16;
-    const int at = BUFFERS_AT + 16 * threadIdx.x;
+DEVICE void add_shares(int warpgroup, GradientSums<COLUMN_UNITS> &sums) {
+    auto place = [](int other, int j) {
+        return 16 *
+               ((j * (MULTIPLIERS - 1) + other - 1) * WARPGROUP + (int)threadIdx.x % WARPGROUP);
+    };
     __syncthreads();
-#pragma unroll
-    for (int j = 0; j < COLUMN_UNITS; j++)
-        if (share)
-            store_shared_quad(at + j * UNIT_PITCH,
-                              {{sums[j][0], sums[j][1], sums[j][2], sums[j][3]}});
+    if (warpgroup > 0 && warpgroup < MULTIPLIERS)
+        sums.for_each([&](int j, float(&own)[4]) {
+            store_shared_quad(place(warpgroup, j), {{own[0], own[1], own[2], own[3]}});
+        });
     __syncthreads();
-#pragma unroll 1
-    for (int other = 1; share == 0 && other < layer.k_shares; other++)
-#pragma unroll
-        for (int j = 0; j < COLUMN_UNITS; j++) {
-            const Quad quad =
-                shared_quad(at + j * UNIT_PITCH + other * layer.block_tiles.value * WARPGROUP * 16);
+    for (int other = 1; warpgroup == 0 && other < MULTIPLIERS; other++)
+        sums.for_each([&](int j, float(&own)[4]) {
+            const Quad theirs = shared_quad(place(other, j));
             for (int i = 0; i < 4; i++)
-                sums[j][i] += quad.at[i];
-        }
+                own[i] += theirs.at[i];
+        });
 }
 
 template <int COLUMN_UNITS>
+DEVICE void store_part(const TrunkGradient &layer, const GradientShare &share, int x, bool has_bias,
+                       GradientSums<COLUMN_UNITS> &sums) {
+    const int sixteen = share.first_output / 16 + threadIdx.x / WARP % 4;
+    if (16 * sixteen >= layer.gradient.channels) return;
+    const int units = layer.input.channels / OCTET, row = row_fragments(&layer);
+    const int first = share.part * part_fragments(&layer) + sixteen * row;
+    sums.for_each([&](int j, float(&own)[4]) {
+        int y = j;
+        const int unit = share.first_unit + split_off(y, layer.chunk_units);
+        const bool is_bias = j == COLUMN_UNITS;
+        if (is_bias ? !has_bias : y >= layer.kernel_rows || unit >= units) return;
+        const int fragment = is_bias ? row - 1 : (y * layer.kernel_columns + x) * units + unit;
+        store_quad<float>(layer.parts, 4 * ((first + fragment) * WARP + threadIdx.x % WARP),
+                          {{own[0], own[1], own[2], own[3]}});
+    });
+}
+
+template <bool KNOWN, bool POOLED, int COLUMN_UNITS>
 DEVICE void run_block(const KernelJob &whole, const TrunkGradient &layer) {
-    constexpr int K_STEP_BYTES = Chunks<COLUMN_UNITS>::K_STEP_BYTES;
-    const int lane = threadIdx.x % WARP, warp = warp_index();
-    int part = blockIdx.x - layer.first_block, share = warp / 4;
-    const int row_block = split_off(part, layer.row_blocks);
-    const int first_output = split_off(part, layer.column_blocks) * COLUMN_UNITS * OCTET;
-    const int tile = row_block * layer.block_tiles.value + split_off(share, layer.block_tiles);
-    const bool works = share < layer.k_shares && tile * OCTET < layer.row_units;
-    const int pair = 4 * tile + warp % 4;
-    const LaneRows rows(layer, 2 * pair + lane / 8 % 2);
-    const int begin = part * layer.part_sites, end = min_int(begin + layer.part_sites, layer.sites);
-    const int k_step_sites = layer.pooled ? K_STEP_SLOTS / 4 : K_STEP_SLOTS;
+    const GradientShare share(layer);
+    const int warpgroup = warp_index() / 4, buffer_patches = layer.buffer_patches;
+    const bool fetches = warpgroup == MULTIPLIERS, shares_patches = layer.kernel_columns == 1;
+    const int x = shares_patches ? 0 : share.first_column + warpgroup;
+    const bool multiplies = !fetches && x < layer.kernel_columns;
+    const bool has_bias = layer.has_bias && x == 0 && share.first_unit == 0;
+    auto input = [&](Place patch, int at) { fetch_input<KNOWN>(layer, share, patch, at); };
+    auto gradient = [&](Place patch, int at) {
+        fetch_gradient<KNOWN, POOLED>(layer, share, patch, at);
+    };
 
-    Chunks<COLUMN_UNITS> chunks = {layer, first_output, end, {}, {}, 0};
-    if (threadIdx.x < 2 * WARP) shared<uint32_t>(4 * threadIdx.x) = warp ? pack_bf16(1, 1) : 0;
-    chunks.fetch_input(begin, BUFFERS_AT); // the loss came between it and this level
+    // The first two warpgroups fill a buffer each. The loss came between X and this level.
+    const int first_own =
+        warpgroup < 2 ? share.first_patch + warpgroup * buffer_patches : share.end_patch;
+    for_each_patch(layer, share, first_own, warpgroup, input);
     begin_level(whole);
-    chunks.fetch_gradient(begin, BUFFERS_AT);
-    chunks.list_slots(begin, BUFFERS_AT);
-    chunks.unpool(BUFFERS_AT);
+    for_each_patch(layer, share, first_own, warpgroup, gradient);
 
-    float sums[COLUMN_UNITS][4] = {};
-    int buffer = BUFFERS_AT;
+    GradientSums<COLUMN_UNITS> sums = {};
+    int buffer = 0;
 #pragma unroll 1
-    for (int first = begin; first < end; first += layer.chunk_sites) {
-        const int other = 2 * BUFFERS_AT + layer.buffer_bytes - buffer;
-        await_copies();
-        show_to_engines();
+    for (int first = share.first_patch; first < share.end_patch; first += buffer_patches) {
+        if (first == first_own) await_copies();
+        if (fetches) await_batches_but_last();
         __syncthreads();
-        if (first == begin) note_phase(whole, PHASE_FETCHED);
-        const int next = first + layer.chunk_sites;
-        if (next < end) {
-            chunks.fetch_gradient(next, other);
-            chunks.fetch_input(next, other);
+        if (first == share.first_patch) note_phase(whole, PHASE_FETCHED);
+        const int count = min_int(buffer_patches, share.end_patch - first);
+        if (POOLED) route_buffer(layer, buffer, count);
+        if (fetches) {
+            const int spent = buffer ? buffer - 1 : GRADIENT_BUFFERS - 1;
+            for_each_patch(layer, share, first + 2 * buffer_patches, spent,
+                           [&](Place patch, int at) {
+                               input(patch, at);
+                               gradient(patch, at);
+                           });
+            commit_copies();
+        } else if (multiplies) {
+            multiply_buffer<POOLED>(layer, x, has_bias, buffer, shares_patches ? warpgroup : 0,
+                                    count, shares_patches ? MULTIPLIERS : 1, sums);
         }
-        const int sites = works ? min_int(layer.chunk_sites, end - first) : 0;
-        const int words_at = buffer + layer.slots_at + 4 * (lane % 8 + lane / 16 * 8);
-#pragma unroll 1
-        for (int k = share * ROUND_K_STEPS; k * k_step_sites < sites;
-             k += layer.k_shares * ROUND_K_STEPS) {
-            uint32_t words[ROUND_K_STEPS], a[ROUND_K_STEPS][4];
-#pragma unroll
-            for (int i = 0; i < ROUND_K_STEPS; i++)
-                words[i] = shared<uint32_t>(words_at + 4 * K_STEP_SLOTS * (k + i));
-#pragma unroll
-            for (int i = 0; i < ROUND_K_STEPS; i++)
-                load_matrices<true>(a[i], rows.address(words[i], buffer));
-            multiply_together<true, false>(
-                sums, a, {buffer + k * K_STEP_BYTES, 2 * BLOCK_BYTES, BLOCK_BYTES, K_STEP_BYTES});
-        }
-        if (next < end) {
-            chunks.list_slots(next, other);
-            chunks.unpool(other);
-        }
-        buffer = other;
+        buffer = buffer + 1 < GRADIENT_BUFFERS ? buffer + 1 : 0;
     }
     end_arithmetic(whole);
-    if (layer.k_shares > 1) add_shares(layer, share, sums);
-
-    const int output_units = layer.outputs / OCTET;
-    const int fragment = part * part_fragments(layer.row_units, layer.outputs) +
-                         pair * output_units + first_output / OCTET;
-#pragma unroll
-    for (int j = 0; j < COLUMN_UNITS; j++)
-        if (share == 0 && 2 * pair < layer.row_units && first_output / OCTET + j < output_units)
-            store_quad<float>(layer.parts, 4 * ((fragment + j) * WARP + lane),
-                              {{sums[j][0], sums[j][1], sums[j][2], sums[j][3]}});
+    if (shares_patches) add_shares(warpgroup, sums);
+    if (shares_patches ? warpgroup == 0 : multiplies) store_part(layer, share, x, has_bias, sums);
     end_level(whole);
 }
 
+// Not a lambda, which would be too long to be inlined, and so to learn its sizes as constants.
+template <bool KNOWN> struct LayerRunner {
+    const KernelJob &whole;
+
+    template <bool POOLED> DEVICE void run(const TrunkGradient &layer) const {
+        if (layer.column_units == 3)
+            run_block<KNOWN, POOLED, 3>(whole, layer);
+        else if (layer.column_units == 6)
+            run_block<KNOWN, POOLED, 6>(whole, layer);
+        else
+            run_block<KNOWN, POOLED, 12>(whole, layer);
+    }
+
+    DEVICE void operator()(const TrunkGradient &layer) const {
+        layer.pooled ? run<true>(layer) : run<false>(layer);
+    }
+};
+
 // A bound on threads is how to cap the registers, so that a dense layer's update fits beside it.
 template <typename Layers>
-static __global__ void __launch_bounds__(768, 1)
+static __global__ void __launch_bounds__(640, 1)
     trunk_gradients(const KernelJob whole, const TrunkJob trunk) {
-    if constexpr (HAS_TRUNK) {
+    if constexpr (HAS_BF16) {
+        forget_cached_lines();
+        start_block(whole);
         const TrunkGradientJob &job = trunk.gradients;
-        Layers::with_gradient(job, layer_of_block(job), [&](const TrunkGradient &layer) {
-            if (layer.tile_columns == 32)
-                run_block<4>(whole, layer);
-            else
-                run_block<8>(whole, layer);
-        });
+        Layers::with_gradient(job, layer_of_block(job), LayerRunner<Layers::KNOWN>{whole});
     }
 }
 

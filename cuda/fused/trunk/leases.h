@@ -3,5 +3,6 @@
 
 #include "cuda/fused/trunk/job.h"
 
-// Returns the bytes that they take, or 0 if they do not fit `room`.
-int place_passes(ConvolveJob *job, int room);
+// For a job that is cut into bands. Returns the bytes that they take, or 0 if they do not fit
+// `room`.
+int place_passes(ConvolveJob *job, bool forward, int room);

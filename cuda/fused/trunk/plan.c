@@ -13,7 +13,7 @@
 enum { LAYER_CYCLES = 9500, LAYER_MULTIPLICATIONS = 700, BLOCK_CYCLES = 4000 };
 
 // The gradients' kernel leaves room for a block of a dense layer's update.
-enum { ROOM_BESIDE = 66 << 10 };
+enum { ROOM_BESIDE = 36 << 10 };
 
 static double multiplications(const Problem *p) {
     return (double)p->height * p->width * p->channels * p->kernel_rows * p->kernel_columns *
@@ -37,8 +37,6 @@ static double cycles_apart(const Card *card, const Problem *p) {
 // Finishes a kernel whose passes have their sizes. Returns its cycles: infinity if it does not fit.
 static double plan_kernel(const Card *card, int batch, bool forward, ConvolvePlan *plan) {
     if (!plan->job.pass_count) return 0;
-    plan->shared_bytes = place_passes(&plan->job, card->block_shared_bytes);
-    if (!plan->shared_bytes) return INFINITY;
     int most = min_int(card->multiprocessors / batch, MAX_BANDS);
     int least = cut_into_bands(&plan->job, forward, 1);
     plan->bands = 1;
@@ -49,6 +47,8 @@ static double plan_kernel(const Card *card, int batch, bool forward, ConvolvePla
         plan->bands = bands;
     }
     cut_into_bands(&plan->job, forward, plan->bands);
+    plan->shared_bytes = place_passes(&plan->job, forward, card->block_shared_bytes);
+    if (!plan->shared_bytes) return INFINITY;
     return (double)divide_up(batch, card->multiprocessors) * (BLOCK_CYCLES + least);
 }
 
@@ -75,9 +75,9 @@ static double plan_resident(const Card *card, const TrunkStage *stages, int coun
 }
 
 // A layer so wide that it fills the card by itself gains nothing from company.
-static void plan_gradients(const Card *card, const TrunkStage *stages, int count, Trunk *trunk) {
-    bool has_company = card->overlap && card->block_shared_bytes > 2 * ROOM_BESIDE;
-    int room = card->block_shared_bytes - (has_company ? ROOM_BESIDE : 0), blocks = 0;
+static void plan_gradients(const Card *card, const TrunkStage *stages, int count, int dense_tiles,
+                           Trunk *trunk) {
+    int room = card->block_shared_bytes - ROOM_BESIDE, blocks = 0;
     for (; trunk->count < count; trunk->count++) {
         TrunkGradient layer;
         if (!gradient_shape(&stages[trunk->count].problem, room, &layer)) break;
@@ -86,7 +86,8 @@ static void plan_gradients(const Card *card, const TrunkStage *stages, int count
         if (blocks > max_int(card->multiprocessors / 2, TRUNK_MAX_LAYERS)) break;
         trunk->gradients[trunk->count] = layer;
     }
-    trunk->gradient_blocks = gradients_share(trunk->gradients, trunk->count, card->multiprocessors);
+    trunk->gradient_blocks =
+        gradients_share(trunk->gradients, trunk->count, card->multiprocessors, dense_tiles);
     for (int s = 0; s < trunk->count; s++)
         if (trunk->gradients[s].part_count)
             trunk->gradient_shared_bytes =
@@ -108,9 +109,10 @@ static int known_entry(const TrunkStage *stages, const Trunk *trunk) {
     return -1;
 }
 
-void trunk_plan(const Card *card, const TrunkStage *stages, int count, Trunk *trunk) {
+void trunk_plan(const Card *card, const TrunkStage *stages, int count, int dense_tiles,
+                Trunk *trunk) {
     *trunk = (Trunk){0};
-    plan_gradients(card, stages, count, trunk);
+    plan_gradients(card, stages, count, dense_tiles, trunk);
     const Trunk without = *trunk;
     double most = 0;
     for (int resident = 2; resident <= without.count; resident++) {

@@ -28,4 +28,6 @@ typedef struct {
 } Trunk;
 
 // `stages` are all the leading convolutions, or the first TRUNK_MAX_LAYERS. The trunk may be empty.
-void trunk_plan(const Card *card, const TrunkStage *stages, int count, Trunk *trunk);
+// So many tiles of dense layers are updated beside its gradients.
+void trunk_plan(const Card *card, const TrunkStage *stages, int count, int dense_tiles,
+                Trunk *trunk);

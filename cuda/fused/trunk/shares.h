@@ -10,8 +10,8 @@
 bool gradient_shape(const Problem *layer, int room, TrunkGradient *gradient);
 
 // Cuts the layers that have a part into more, so that all end together, and numbers their blocks.
-// Returns how many blocks that makes.
-int gradients_share(TrunkGradient *layers, int count, int multiprocessors);
+// Returns how many blocks that makes. Some multiprocessors are left to the dense layers' tiles.
+int gradients_share(TrunkGradient *layers, int count, int multiprocessors, int dense_tiles);
 
 int gradient_blocks(const TrunkGradient *layer);
 int gradient_shared_bytes(const TrunkGradient *layer);

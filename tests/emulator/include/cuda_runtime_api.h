@@ -1,4 +1,4 @@
-// The few CUDA runtime calls that the fused backend makes, for the emulator in this folder.
+// The few CUDA runtime calls that the GPU backends make, for the emulator in this folder.
 #pragma once
 
 #include <stddef.h>
@@ -105,4 +105,35 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t stream);
 cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t runnable);
 
+enum { cudaEventDisableTiming };
+
+typedef struct EmulatedEvent *cudaEvent_t;
+
+cudaError_t cudaMallocHost(void **memory, size_t bytes);
+cudaError_t cudaFreeHost(void *memory);
+cudaError_t cudaEventCreate(cudaEvent_t *event);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags);
+cudaError_t cudaEventDestroy(cudaEvent_t event);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventSynchronize(cudaEvent_t event);
+cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t stop);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
+
+// Queues run(argument), which moves the card's clock on by `microseconds`.
+void emulated_enqueue(cudaStream_t stream, void (*run)(const void *), const void *argument,
+                      float microseconds);
+
 END_C
+
+#ifdef __cplusplus
+#include <functional>
+
+// A kernel that `follows` runs beside the one before it in the stream.
+cudaError_t emulated_launch(const cudaLaunchConfig_t *config, std::function<void()> kernel,
+                            bool follows = false);
+
+template <typename Work>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Work), Work work) {
+    return emulated_launch(config, [=] { kernel(work); });
+}
+#endif

@@ -8,7 +8,7 @@ file(CONFIGURE OUTPUT kernels.cpp CONTENT "${includes}")
 
 set(cuda ${PROJECT_SOURCE_DIR}/cuda)
 add_library(staged_in_emulator STATIC
-  streams.cpp ../card.cpp ../threads.cpp ${CMAKE_CURRENT_BINARY_DIR}/kernels.cpp ${staged_host}
+  ../streams.cpp ../card.cpp ../threads.cpp ${CMAKE_CURRENT_BINARY_DIR}/kernels.cpp ${staged_host}
   ${cuda}/common/feed.c ${cuda}/common/gpu.c)
 set_target_properties(staged_in_emulator PROPERTIES CXX_STANDARD 17)
 target_include_directories(staged_in_emulator BEFORE PUBLIC include ../include)

@@ -99,7 +99,8 @@ template <typename T> T &shared(int at) {
     return *reinterpret_cast<T *>(emulator::shared_memory + at);
 }
 
-template <typename T> void copy_async(int at, const T *from, bool present, bool plain) {
+template <bool CACHED = false, typename T>
+void copy_async(int at, const T *from, bool present, bool plain) {
     T value = present ? __ldcg(from) : T{};
     if (plain)
         shared<T>(at) = value;
@@ -115,12 +116,13 @@ inline void commit_copies() {
     emulator::commit_copies();
 }
 
-inline void await_committed_copies() {
+inline void await_batches_but_last() {
     emulator::finish_copies(true);
 }
 
 inline void await_previous_kernel() {}
 inline void release_next_kernel() {}
+inline void forget_cached_lines() {}
 inline void prefetch(const void *) {}
 inline void linger(int) {}
 
@@ -153,12 +155,41 @@ inline void multiply_matrices(float (&sums)[4], const uint32_t (&a)[4], uint32_t
     }
 }
 
+inline void multiply_sparse_matrices(float (&sums)[4], const uint32_t (&a)[4], uint32_t places,
+                                     const uint32_t (&b)[4]) {
+    const emulator::Offer *lanes =
+        emulator::exchange({{a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3], places}});
+    const int group = threadIdx.x % 32 / 4, pair = threadIdx.x % 4;
+    auto half_of = [](uint32_t word, int half) { return __uint_as_float(word >> 16 * half << 16); };
+    for (int i = 0; i < 4; i++)
+        for (int four = 0; four < 8; four++) {
+            const uint32_t kept = lanes[4 * group + four % 4].words[i / 2 + four / 4 * 2];
+            const uint32_t nibble =
+                lanes[4 * group + four / 4].words[8] >> (i / 2 * 16 + four % 4 * 4);
+            if ((nibble & 3) >= (nibble >> 2 & 3)) emulator::fail("sparse places out of order");
+            for (int half = 0; half < 2; half++) {
+                const int k = 4 * four + (int)(nibble >> 2 * half & 3);
+                const uint32_t right = lanes[4 * (2 * pair + i % 2) + k % 8 / 2].words[4 + k / 8];
+                sums[i] += half_of(kept, half) * half_of(right, k % 2);
+            }
+        }
+}
+
+inline uint32_t halves_above_zero(uint32_t pair) {
+    return (__uint_as_float(pair << 16) <= 0 ? 0 : 0xFFFFu) |
+           (__uint_as_float(pair & 0xFFFF0000u) <= 0 ? 0 : 0xFFFF0000u);
+}
+
 inline uint32_t pack_bf16(float low, float high) {
     auto rounded = [](float value) {
         uint32_t bits = same_bits<uint32_t>(value);
         return std::isnan(value) ? 0x7FFFu : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
     };
     return rounded(low) | rounded(high) << 16;
+}
+
+inline uint32_t and_or(uint32_t bits, uint32_t kept, uint32_t added) {
+    return (bits & kept) | added;
 }
 
 template <uint32_t BYTES> uint32_t spread_top_bits(uint32_t word) {

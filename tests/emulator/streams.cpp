@@ -34,10 +34,15 @@ struct EmulatedEvent {
 
 static std::vector<cudaStream_t> capturing;
 
-static void enqueue(cudaStream_t stream, std::function<void()> run) {
+static void enqueue(cudaStream_t stream, std::function<void()> run, bool follows = false) {
     if (!stream->is_captured) {
         if (!capturing.empty()) emulator::fail("work on a stream that has not joined the capture");
         return run();
+    }
+    if (follows) { // as if on a stream of its own
+        captured.push_back(
+            {std::move(run), captured[stream->last.front()].after, ~captured.size()});
+        return stream->last.push_back((int)captured.size() - 1);
     }
     size_t number = std::find(capturing.begin(), capturing.end(), stream) - capturing.begin();
     captured.push_back({std::move(run), stream->last, number});
@@ -52,13 +57,15 @@ void emulated_enqueue(cudaStream_t stream, void (*run)(const void *), const void
     });
 }
 
-cudaError_t emulated_launch(const cudaLaunchConfig_t *config, std::function<void()> kernel) {
+cudaError_t emulated_launch(const cudaLaunchConfig_t *config, std::function<void()> kernel,
+                            bool follows) {
     dim3 grid = config->gridDim;
     int threads = (int)config->blockDim.x, shared_bytes = (int)config->dynamicSmemBytes;
-    if (config->dynamicSmemBytes > emulated_card.sharedMemPerBlockOptin)
+    if (threads > 1024 || config->dynamicSmemBytes > emulated_card.sharedMemPerBlockOptin)
         return cudaErrorInvalidValue;
     if (!grid.x || !grid.y || grid.y > 65535) return cudaErrorInvalidValue;
-    enqueue(config->stream, [=] { emulator::run_grid(grid, threads, shared_bytes, kernel); });
+    enqueue(
+        config->stream, [=] { emulator::run_grid(grid, threads, shared_bytes, kernel); }, follows);
     return cudaSuccess;
 }
 
