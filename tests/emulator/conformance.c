@@ -187,12 +187,12 @@ static const OwnCase TRUNK_CASES[] = {
      {1, 4, 4},
      2,
      "conv 64 pad=same\nconv 96 pad=same\nrelu\nconv 72\nmaxpool 2"},
+    {"trunk-many-dense", {1, 9, 9}, 5, CONV CONV "dense 70\ndense 9\nrelu\ndense 8\ndense 7"},
     {"trunk-large-kernels",
      {1, 17, 26},
      3,
-     "conv 24 kernel=7 pad=same\nrelu\nconv 10 kernel=7 pad=same\nmaxpool 2\nconv 40 "
+     "conv 16 kernel=7 pad=same\nrelu\nconv 10 kernel=7 pad=same\nmaxpool 2\nconv 24 "
      "kernel=1\nconv 8 kernel=4"},
-    {"trunk-many-dense", {1, 9, 9}, 5, CONV CONV "dense 70\ndense 9\nrelu\ndense 8\ndense 7"},
     {"trunk-frozen",
      {2, 8, 8},
      3,

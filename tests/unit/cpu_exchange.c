@@ -30,7 +30,8 @@ static Status train_part(const Exchange *exchange, int first, int count, int thr
     Plan *plan;
     REQUIRE_OK(cpu->create(&request, &plan, &error), error);
     REQUIRE_OK(cpu->write_state(plan, &fixture.start, &error), error);
-    Span span = {1, &step, (size_t)count, samples + first, &loss, exchange ? &share : NULL};
+    Span span = {
+        1, &step, (size_t)count, samples + first, &loss, .shares = exchange ? &share : NULL};
     Status status = cpu->train(plan, &span, &error);
     REQUIRE_OK(cpu->read_state(plan, end, &error), error);
     cpu->destroy(plan);
