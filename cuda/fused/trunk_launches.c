@@ -9,11 +9,19 @@ static TrunkJob *add_level(Builder *builder, const char *name, const void *kerne
     return &launch->trunk;
 }
 
+// A kernel that starts early would get two blocks on each multiprocessor that was idle.
+static void keep_apart(const Card *card, Launch *launch) {
+    if (card->overlap && launch_blocks(launch) <= card->multiprocessors)
+        launch->shared_bytes = max_int(launch->shared_bytes, card->multiprocessor_shared_bytes / 2);
+}
+
 static ConvolveJob *add_convolutions(Builder *builder, const char *name, const void *kernel,
                                      const ConvolvePlan *plan) {
     TrunkJob *job = add_level(builder, name, kernel, builder->program->batch, CONVOLVE_THREADS,
                               plan->shared_bytes);
-    builder->list->launches[builder->list->count - 1].grid[1] = plan->bands;
+    Launch *launch = &builder->list->launches[builder->list->count - 1];
+    launch->grid[1] = plan->bands;
+    keep_apart(builder->program->card, launch);
     job->convolve = plan->job;
     return &job->convolve;
 }

@@ -104,23 +104,31 @@ DEVICE void start_convolving(const ImagePass &pass, const Tile &tile,
     // A k-step is two planes. A lone plane is read twice, and meets zero weights the second time.
     const Blocks map(plane_offset(in, 0, {-pass.top, tile.first_cell - pass.left}),
                      in.planes > 1 ? in.plane_bytes : 0, pass.by_patch ? row_bytes : BLOCK_BYTES);
-    Blocks weights(pass.weights_at + tile.first_output * UNIT_BYTES, unit_bytes, BLOCK_BYTES);
-    Pixel tap = {0, 0};
+    const Blocks weights(pass.weights_at + tile.first_output * UNIT_BYTES, unit_bytes, BLOCK_BYTES);
     const int taps = pass.kernel_rows * pass.kernel_columns, pairs = pass.weights.pairs;
-    __builtin_assume(taps > 0); // or the compiler, in doubt, waits after each product
+    __builtin_assume(pass.tap_groups > 0); // or the compiler, in doubt, waits after each product
     __builtin_assume(pairs > 0);
-    for_range<KNOWN>(taps, 1, [&](int number) {
-        const bool begins_group = number % GROUP_TAPS == 0;
-        const bool ends_group = (number + 1) % GROUP_TAPS == 0 || number + 1 == taps;
-        if (begins_group) await_run(pass.barriers_at + 8 * (number / GROUP_TAPS));
-        const Blocks shifted = map + (tap.y * row_bytes + tap.x * UNIT_BYTES);
+    Pixel tap = {0, 0};
+    for_range<KNOWN>(pass.tap_groups, 1, [&](int group) {
+        // The general kernel fills the last group up with its last tap, which meets zero weights.
+        const int count = taps - group * GROUP_TAPS;
+        int shifts[GROUP_TAPS];
+#pragma unroll
+        for (int i = 0; i < GROUP_TAPS; i++) {
+            shifts[i] = tap.y * row_bytes + tap.x * UNIT_BYTES;
+            if (i + 1 < count && ++tap.x == pass.kernel_columns) tap = {tap.y + 1, 0};
+        }
+        await_run(pass.barriers_at + 8 * group);
         for_range<KNOWN>(pairs, 1, [&](int pair) { // a batch of products cannot span a branch
-            if (!KNOWN || (begins_group && pair == 0)) begin_products(sums);
-            start_product<false>(sums, shifted + 2 * pair * in.plane_bytes, weights);
-            if (!KNOWN || (ends_group && pair + 1 == pairs)) end_products();
-            weights = weights + 2 * unit_bytes;
+            if (!KNOWN || pair == 0) begin_products(sums);
+#pragma unroll
+            for (int i = 0; i < GROUP_TAPS; i++)
+                if (!KNOWN || i < count)
+                    start_product<false>(sums, map + shifts[i] + 2 * pair * in.plane_bytes,
+                                         weights + 2 * ((group * GROUP_TAPS + i) * pairs + pair) *
+                                                       unit_bytes);
+            if (!KNOWN || pair + 1 == pairs) end_products();
         });
-        if (++tap.x == pass.kernel_columns) tap = {tap.y + 1, 0};
     });
 }
 
