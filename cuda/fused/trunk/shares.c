@@ -10,12 +10,18 @@ enum { MOST_PARTS = TRUNK_UPDATE_WARPS * UPDATE_IN_FLIGHT, LEAST_CYCLES = 1500 }
 // What a tile of a dense layer's update claims. It can also run beside a block of gradients.
 enum { DENSE_TILE_CYCLES = 900 };
 
+// The taps of a product's B overlap. compute-sanitizer takes it to be as long as if they did not.
+static int operand_bytes(const TrunkGradient *layer) {
+    return (layer->pooled ? 4 : 2) * layer->column_units * BLOCK_BYTES;
+}
+
 // A buffer has a patch for each warp that fetches; or three, if the warpgroups share them. Before
 // the buffers there is room for one's sparse operands.
 static void size_buffers(TrunkGradient *layer, int room) {
     int wanted = layer->kernel_columns == 1 ? 4 * MULTIPLIERS : 4;
     int routed = layer->pooled ? patch_sixteens(layer) * ROUTED_BYTES : 0;
-    int most = (room - SWIZZLE_PERIOD) / (GRADIENT_BUFFERS * layer->patch_bytes + routed);
+    int spare = operand_bytes(layer) + (layer->pooled ? SWIZZLE_PERIOD : 0);
+    int most = (room - spare) / (GRADIENT_BUFFERS * layer->patch_bytes + routed);
     layer->buffer_patches = min_int(wanted, most);
     layer->buffers_at = round_up(layer->buffer_patches * routed, SWIZZLE_PERIOD);
 }
@@ -23,7 +29,7 @@ static void size_buffers(TrunkGradient *layer, int room) {
 int gradient_shared_bytes(const TrunkGradient *layer) {
     int patches = min_int(GRADIENT_BUFFERS * layer->buffer_patches, layer->part_patches);
     int sums = 16 * (layer->column_units + 1) * (MULTIPLIERS - 1) * WARPGROUP;
-    return max_int(layer->buffers_at + patches * layer->patch_bytes,
+    return max_int(layer->buffers_at + patches * layer->patch_bytes + operand_bytes(layer),
                    layer->kernel_columns == 1 ? sums : 0);
 }
 
