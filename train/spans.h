@@ -22,7 +22,7 @@ typedef struct {
 } Spans;
 
 // On failure too, they are to be destroyed.
-Status spans_create(const Job *job, uint64_t seed, Spans **spans, Error *error);
+Status spans_create(const Job *job, uint64_t seed, Spans **made, Error *error);
 void spans_destroy(Spans *spans);
 
 // The `count` steps that follow `done` updates; they last until the next call. The span after them

@@ -105,7 +105,7 @@ DEVICE void plain_tile(const ImagePass &pass, const Tile &tile) {
 
 // A sum carries 3 - its place in the window in its lowest bits, so that a plain maximum finds the
 // winner too, and the first wins a tie. A result that does not pass is a zero marked NOWHERE.
-constexpr uint32_t MARKS = 7, NOWHERE = 4, LOSER = 0xFF7FFFF8;
+[[maybe_unused]] constexpr uint32_t MARKS = 7, NOWHERE = 4, LOSER = 0xFF7FFFF8;
 
 // A place that overhangs the edge gets a value that always loses.
 struct Marker {
