@@ -3,6 +3,8 @@ set(textbook activation.c add.c batchnorm.c conv.c dense.c dropout.c loss.c muon
 
 add_library(epochal_cpu_ref STATIC ${textbook} ref.c)
 target_link_libraries(epochal_cpu_ref PUBLIC epochal_model)
+# Otherwise its short inner loops run a tenth faster or slower by where the linker puts them.
+target_compile_options(epochal_cpu_ref PRIVATE -falign-loops=64)
 
 # The same source in double precision, for the gradient check and the tests that anchor it. One
 # program holds both, so here every function that the two headers declare gets the suffix _double.

@@ -39,13 +39,22 @@ static real slope_at(Activation activation, real x, real y) {
     return 1;
 }
 
+// ReLU is so cheap that choosing it for each value would take ten times as long as the work.
 void activation_forward(Activation activation, size_t size, const real *in, real *out) {
-    for (size_t i = 0; i < size; i++)
-        out[i] = value_at(activation, in[i]);
+    if (activation == ACTIVATION_RELU)
+        for (size_t i = 0; i < size; i++)
+            out[i] = value_at(ACTIVATION_RELU, in[i]);
+    else
+        for (size_t i = 0; i < size; i++)
+            out[i] = value_at(activation, in[i]);
 }
 
 void activation_backward(Activation activation, size_t size, const real *in, const real *out,
                          const real *d_out, real *d_in) {
-    for (size_t i = 0; i < size; i++)
-        d_in[i] += slope_at(activation, in[i], out[i]) * d_out[i];
+    if (activation == ACTIVATION_RELU)
+        for (size_t i = 0; i < size; i++)
+            d_in[i] += slope_at(ACTIVATION_RELU, in[i], out[i]) * d_out[i];
+    else
+        for (size_t i = 0; i < size; i++)
+            d_in[i] += slope_at(activation, in[i], out[i]) * d_out[i];
 }
