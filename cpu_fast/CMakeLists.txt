@@ -10,9 +10,10 @@ function(cpu_kernel_set name)
   endif()
 endfunction()
 
-add_library(epochal_cpu_fast STATIC batchnorm.c conv.c conv_direct.c conv_layout.c conv_sparse.c cpu.c
-            dense.c dense_layout.c ends.c engine.c graph.c kernel_choice.c lists.c muon.c scratch.c
-            shards.c small_dense.c step.c storage.c tail.c threads.c update.c winograd.c)
+add_library(epochal_cpu_fast STATIC batchnorm.c conv.c conv_direct.c conv_layout.c conv_lists.c
+            conv_sparse.c conv_spread.c cpu.c dense.c dense_layout.c ends.c engine.c graph.c
+            kernel_choice.c lists.c muon.c scratch.c shards.c small_dense.c step.c storage.c tail.c
+            threads.c update.c winograd.c)
 target_link_libraries(epochal_cpu_fast PUBLIC epochal_model Threads::Threads)
 
 include(CheckSymbolExists)

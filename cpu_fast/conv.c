@@ -1,6 +1,7 @@
 #include "cpu_fast/conv.h"
 
 #include "cpu_fast/conv_direct.h"
+#include "cpu_fast/conv_lists.h"
 #include "cpu_fast/conv_sparse.h"
 #include "cpu_fast/tail.h"
 #include "cpu_fast/winograd.h"
@@ -99,10 +100,14 @@ static ConvChunk next_chunk(const Conv *conv, const ImageGroup *group, int image
 static void run_pooled(const Conv *conv, const ImageGroup *group, float *weight_gradient,
                        float *bias_gradient) {
     const Node *node = &conv->node;
+    int side = node->layer->kernel + node->layer->stride;
     PooledConv pooled = {.down = node->layer->stride * node->in->grid.row,
                          .across = node->layer->stride * node->in->grid.pixel,
                          .taps = conv->taps,
                          .tap_count = node->weights.rows,
+                         .window_rows = side,
+                         .window_floats = side * node->in->grid.pixel,
+                         .row = node->in->grid.row,
                          .weights = node_weights(node, group->engine)};
     pooled.weight_gradient = weight_gradient;
     pooled.bias_gradient = bias_gradient;
@@ -153,26 +158,27 @@ void conv_node_backward(const Conv *conv, const ImageGroup *group) {
     float *sums = group->part->gradient;
     float *weight_gradient = learns_weights(node, engine) ? sums + node->weights.offset : NULL;
     float *bias_gradient = learns_bias(node, engine) ? sums + node->bias : NULL;
-    if (group->opens_part && weight_gradient) clear(weight_gradient, weight_floats(node));
     if (group->opens_part && bias_gradient) clear(bias_gradient, conv->outputs);
     if (conv->pooled && conv->thin) {
+        if (group->opens_part && weight_gradient) clear(weight_gradient, weight_floats(node));
         run_pooled(conv, group, weight_gradient, bias_gradient);
         return;
     }
     for (int image = 0; image < group->count;) {
         ConvChunk chunk = next_chunk(conv, group, image);
-        (conv->pooled ? sparse_gather_windows : gather_gradient)(&chunk, image);
+        (conv->pooled ? gather_pooled_gradient : gather_gradient)(&chunk, image);
         if (bias_gradient)
             group->kernels->add_rows(chunk.linear, conv->outputs, gradient_pixels(&chunk),
                                      conv->outputs, bias_gradient);
         chunk.weight_gradient = weight_gradient;
-        if (passes_gradient(node, engine)) {
+        chunk.opens_part = group->opens_part && image == 0;
+        if (passes_gradient(node, engine))
             chunk.in_gradient = image_gradient(group, node->in, image);
-            if (!node->accumulates)
-                clear(chunk.in_gradient, (size_t)chunk.count * node->in->grid.image);
-        }
         image += chunk.count;
         if (!chunk.weight_gradient && !chunk.in_gradient) continue;
-        if (!sparse_backward(&chunk)) (conv->tile ? winograd_backward : direct_backward)(&chunk);
+        if (sparse_backward(&chunk)) continue;
+        start_input_gradient(&chunk);
+        if (chunk.opens_part && weight_gradient) clear(weight_gradient, weight_floats(node));
+        (conv->tile ? winograd_backward : direct_backward)(&chunk);
     }
 }

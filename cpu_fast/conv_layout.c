@@ -96,6 +96,7 @@ void conv_lay_out(Conv *conv, Reservation *memory) {
             conv_table(memory, conv, shape.height, shape.width, in, 0, 2 * layer->stride);
         shape = (Shape){conv->outputs, conv->height, conv->width};
     }
+    conv->listed = shape;
     conv->patches = conv_table(memory, conv, shape.height, shape.width, in, 0, layer->stride);
     conv->results = conv_table(memory, conv, conv->height, conv->width, result, result->origin, 1);
 }

@@ -24,6 +24,7 @@ typedef struct {
     int tile_block;    // tiles that Winograd does at once
     Grid result;       // in whole tiles, with a border for what the sparse forward pass spills
     Grid gradient;     // the result's; in whole tiles if Winograd may read it
+    Shape listed;      // the output pixels that `gradient` stands for, and that have a patch
     float *flipped;    // [kernel][inputs][kernel][outputs], rows and columns reversed
     Planes filters[2]; // Winograd's, forward and backward
 
@@ -32,8 +33,9 @@ typedef struct {
     int *patches, *results; // by output pixel: its patch in the input, its place in `result`
     int *sources, *targets; // by input pixel: its place, the patch in `result` that it reaches
     int *windows;           // by window: its first patch
-    int *places;            // by place in a window: its patch
+    int *window_rows;       // by output pixel: its window in `gradient`
     int *tile_inputs, *tile_results, *tile_gradients;
+    uint8_t *tile_cuts; // by tile: which of its sides lie past the results
 } Conv;
 
 // The images that a method takes at once. Their results, or the results' gradient, are in
@@ -43,12 +45,28 @@ typedef struct {
     const ImageGroup *group;
     int count;
     float *in, *linear;
-    float *in_gradient, *weight_gradient; // to add to; NULL if it is not needed
+    float *in_gradient, *weight_gradient; // NULL if it is not needed
+    bool opens_part;                      // `weight_gradient` has nothing yet
 } ConvChunk;
 
 static inline int gradient_pixels(const ConvChunk *chunk) {
     Shape shape = chunk->conv->gradient.shape;
     return chunk->count * shape.height * shape.width;
+}
+
+// The patch in `result` that the first input pixel reaches.
+static inline int first_target(const Conv *conv) {
+    const Layer *layer = conv->node.layer;
+    const Grid *result = &conv->result;
+    return result->origin + (layer->pad_top - layer->kernel + 1) * result->row +
+           (layer->pad_left - layer->kernel + 1) * result->pixel;
+}
+
+// For a method that adds to it.
+static inline void start_input_gradient(const ConvChunk *chunk) {
+    const Node *node = &chunk->conv->node;
+    if (chunk->in_gradient && !node->accumulates)
+        clear(chunk->in_gradient, (size_t)chunk->count * node->in->grid.image);
 }
 
 // What a reader needs of a map: its size with the border, which may be too large for an int.

@@ -52,12 +52,12 @@ INLINE void multiply_plane_tile(const PlaneProduct *p, const float *a, const flo
 }
 
 INLINE void multiply_plane_strip(const PlaneProduct *p, const float *a, const float *b, float *c,
-                                 Upcoming *next, bool transposes_a, int vectors) {
+                                 int rows, Upcoming *next, bool transposes_a, int vectors) {
     bool wants_tall = !transposes_a && vectors == 2 && TALL_TILE_ROWS > PLANE_TILE_ROWS;
-    unsigned tall_rows = wants_tall ? p->rows - p->rows % (2 * TALL_TILE_ROWS) : 0;
+    unsigned tall_rows = wants_tall ? rows - rows % (2 * TALL_TILE_ROWS) : 0;
     for (int first = 0; first < p->depth; first += PLANE_DEPTH_BLOCK) {
         int depth = min_int(PLANE_DEPTH_BLOCK, p->depth - first);
-        for (unsigned row = 0; row < (unsigned)p->rows;) {
+        for (unsigned row = 0; row < (unsigned)rows;) {
             ptrdiff_t in_a = transposes_a ? row / LANES * p->a.block + first * LANES + row % LANES
                                           : first / LANES * p->a.block + row * LANES;
             while (next->from >= next->end && next[1].end)
@@ -96,6 +96,8 @@ INLINE void multiply_each_plane(const PlaneProduct *p, bool transposes_a) {
         bool is_last = plane + 1 == p->planes;
         Upcoming own[3] = {{b, b}, {a, a}}; // the next strip of B, and the next plane's A
         if (!is_last) own[1] = (Upcoming){a + p->a.plane, a + p->a.plane + a_floats};
+        Range rows = p->needed && !transposes_a ? p->needed[plane] : (Range){0, p->rows};
+        a += rows.first * LANES, c += rows.first * LANES;
         for (int left = blocks; left > 0;) {
             int vectors = strip_vectors(left);
             left -= vectors;
@@ -105,11 +107,11 @@ INLINE void multiply_each_plane(const PlaneProduct *p, bool transposes_a) {
                 own[0] = strip_at(p, p->b.data + (plane + 1) * p->b.plane, blocks);
             Upcoming *next = p->upcoming ? p->upcoming : own;
             if (vectors == 3)
-                multiply_plane_strip(p, a, b, c, next, transposes_a, 3);
+                multiply_plane_strip(p, a, b, c, rows.count, next, transposes_a, 3);
             else if (vectors == 2)
-                multiply_plane_strip(p, a, b, c, next, transposes_a, 2);
+                multiply_plane_strip(p, a, b, c, rows.count, next, transposes_a, 2);
             else
-                multiply_plane_strip(p, a, b, c, next, transposes_a, 1);
+                multiply_plane_strip(p, a, b, c, rows.count, next, transposes_a, 1);
             b += vectors * p->b.block;
             c += vectors * p->c.block;
         }

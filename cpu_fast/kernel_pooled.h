@@ -24,16 +24,21 @@ INLINE const float *window_patch(const PooledConv *conv, int y, int x) {
 INLINE void pooled_window(const PooledConv *conv, const TailPass *t, const TailImage *image, int y,
                           int x, int first, int vectors) {
     Vector sums[POOLED_VECTORS][PLACES] = {0};
-    const float *patch = window_patch(conv, y, x), *weights = conv->weights + first;
-    for (int tap = 0; tap < conv->tap_count; tap++, weights += t->pixel) {
-        const float *at = patch + conv->taps[tap];
+    const float *patches[PLACES], *weights = conv->weights + first;
+    UNROLL for (int place = 0; place < PLACES; place++) {
+        patches[place] = window_patch(conv, y, x) + place_offset(conv, place);
+        OPAQUE(patches[place]);
+    }
+    const int *tap = conv->taps, *end = tap + conv->tap_count;
+    do {
         UNROLL for (int place = 0; place < PLACES; place++) {
-            Vector input = splat(at[place_offset(conv, place)]);
+            Vector input = splat(patches[place][*tap]);
             UNROLL for (int v = 0; v < vectors; v++) {
                 sums[v][place] = multiply_add(input, load(weights + v * LANES), sums[v][place]);
             }
         }
-    }
+        weights += t->pixel;
+    } while (++tap < end);
     UNROLL for (int v = 0; v < vectors; v++) {
         Pooled pooled = pool_start(sums[v][0]);
         UNROLL for (int place = 1; place < PLACES; place++)
@@ -42,18 +47,48 @@ INLINE void pooled_window(const PooledConv *conv, const TailPass *t, const TailI
     }
 }
 
+// In a row of windows, those before and after these see only zeros, as in a digit's margins.
+INLINE Range inked_windows(const PooledConv *conv, int y, int windows) {
+    int step = 2 * (int)conv->across, floats = (windows - 1) * step + conv->window_floats;
+    if (floats < LANES) return (Range){0, windows};
+    int left = floats, right = 0;
+    for (int next = 0; next < floats; next += LANES) {
+        int column = min_int(next, floats - LANES), inked[LANES];
+        Integers any = {0};
+        for (int i = 0; i < conv->window_rows; i++)
+            any |= (Integers)load(window_patch(conv, y, 0) + i * conv->row + column);
+        float unused[LANES];
+        int count = compress((Vector)any, column + lane_numbers(), unused, inked);
+        if (count > 0) left = min_int(left, inked[0]), right = inked[count - 1] + 1;
+    }
+    if (right == 0) return (Range){0};
+    int first = divide_up(max_int(left + 1 - conv->window_floats, 0), step);
+    return (Range){first, min_int(divide_up(right, step), windows) - first};
+}
+
+INLINE void blank_windows(const TailPass *t, const TailImage *image, int y, int first, int end) {
+    for (int x = first; x < end; x++)
+        for (ptrdiff_t c = 0; c < t->pixel; c += LANES)
+            finish_output(t, image, POOLING_MAX, pool_start(splat(0)), PLACES, y, x, c);
+}
+
 static void pooled_forward(const PooledConv *given, const TailPass *tail, const TailImage *found) {
     const PooledConv conv = *given; // copies, which no store can alias
-    const TailPass t = *tail;
+    TailPass t = *tail;
     const TailImage image = *found;
+    t.kernel = 2; // as a constant
     if (image.drops) draw_dropout(tail, found);
-    for (int y = 0; y < t.out_height; y++)
-        for (int x = 0; x < t.out_width; x++) {
-            int first = 0;
-            for (; first + POOLED_VECTORS * LANES <= t.pixel; first += POOLED_VECTORS * LANES)
+    for (int y = 0; y < t.out_height; y++) {
+        Range inked = inked_windows(&conv, y, t.out_width);
+        int first = 0, end = inked.first + inked.count;
+        blank_windows(&t, &image, y, 0, inked.first);
+        for (; first + POOLED_VECTORS * LANES <= t.pixel; first += POOLED_VECTORS * LANES)
+            for (int x = inked.first; x < end; x++)
                 pooled_window(&conv, &t, &image, y, x, first, POOLED_VECTORS);
-            if (first < t.pixel) pooled_window(&conv, &t, &image, y, x, first, 1);
-        }
+        for (int x = inked.first; first < t.pixel && x < end; x++)
+            pooled_window(&conv, &t, &image, y, x, first, 1);
+        blank_windows(&t, &image, y, end, t.out_width);
+    }
 }
 
 // As behind a ReLU on a blank part of the picture.
@@ -136,8 +171,6 @@ static void gather_windows(const TailPass *t, const TailImage *image, const Wind
     const int8_t *winners = image->winners;
     ptrdiff_t window = first, pixel = t->pixel;
     Vector gain = splat(t->factor * t->keep_scale);
-    int *starts = to.by_place.starts + window * PLACES;
-    ptrdiff_t count = first ? *starts : 0;
     for (int y = 0; y < t->out_height; y++)
         for (int x = 0; x < t->out_width; x++, window++, winners += pixel) {
             const float *from = image->out_gradient + y * image->out_row + x * pixel;
@@ -148,14 +181,22 @@ static void gather_windows(const TailPass *t, const TailImage *image, const Wind
                 store(values + c, keep_where(winner >= 0, load(from + c) * gain));
                 store_integers(to.winning_patches + window * pixel + c, to.patches[window] + moved);
             }
-            for (int place = 0; place < PLACES; place++) {
-                *starts++ = (int)count;
-                for (int c = 0; c < pixel; c += LANES)
-                    count +=
-                        compress(keep_where(load_bytes(winners + c) == place, load(values + c)),
-                                 c + lane_numbers(), to.by_place.values + count,
-                                 to.by_place.indices + count);
-            }
         }
-    *starts = (int)count;
+}
+
+static void list_winners(const float *values, const int *winning_patches, const int *window_rows,
+                         const int *patches, int pixels, int width, const Lists *given) {
+    const Lists lists = *given;
+    ptrdiff_t count = 0;
+    for (int pixel = 0; pixel < pixels; pixel++) {
+        lists.starts[pixel] = (int)count;
+        Integers patch = splat_integer(patches[pixel]), index = lane_numbers() * lists.index_step;
+        for (ptrdiff_t at = window_rows[pixel], end = at + width; at < end; at += LANES) {
+            Vector won =
+                keep_where(load_integers(winning_patches + at) == patch, load(values + at));
+            count += compress(won, index, lists.values + count, lists.indices + count);
+            index += LANES * lists.index_step;
+        }
+    }
+    lists.starts[pixels] = (int)count;
 }

@@ -3,6 +3,7 @@
 #include "cpu_fast/kernel_planes.h"
 #include "cpu_fast/kernel_pooled.h"
 #include "cpu_fast/kernel_sparse.h"
+#include "cpu_fast/kernel_spread.h"
 #include "cpu_fast/kernel_winograd.h"
 
 #define TABLE_NAMED(set) kernels_##set
@@ -15,6 +16,7 @@ const Kernels TABLE(KERNEL_SET) = {
     .lanes = LANES,
     .multiply = multiply,
     .multiply_sparse = multiply_sparse,
+    .spread = spread,
     .count_nonzero = count_nonzero,
     .list_nonzero = list_nonzero,
     .transpose = transpose,
@@ -25,6 +27,7 @@ const Kernels TABLE(KERNEL_SET) = {
     .pooled_forward = pooled_forward,
     .pooled_backward = pooled_backward,
     .gather_windows = gather_windows,
+    .list_winners = list_winners,
     .add_rows = add_rows,
     .moments = moments,
     .affine = affine,

@@ -109,18 +109,26 @@ static int count_nonzero(const float *matrix, Axis rows, int row_count, int widt
     return count;
 }
 
-static void list_nonzero(const float *matrix, const int *labels, Axis rows, int row_count,
-                         int width, const Lists *lists) {
-    int *starts = lists->starts, *indices = lists->indices;
-    float *values = lists->values;
+INLINE void list_rows(const float *matrix, const int *labels, Axis rows, int row_count, int width,
+                      Lists lists) {
     ptrdiff_t count = 0;
     for (int row = 0; row < row_count; row++) {
-        starts[row] = (int)count;
-        ptrdiff_t at = axis_offset(rows, row);
-        for (int column = 0; column < width; column += LANES, at += LANES) {
-            Integers index = labels ? load_integers(labels + at) : column + lane_numbers();
-            count += compress(load(matrix + at), index, values + count, indices + count);
+        lists.starts[row] = (int)count;
+        Integers index = lane_numbers() * lists.index_step;
+        for (ptrdiff_t at = axis_offset(rows, row), end = at + width; at < end; at += LANES) {
+            if (labels) index = load_integers(labels + at);
+            count +=
+                compress(load(matrix + at), index, lists.values + count, lists.indices + count);
+            index += LANES * lists.index_step;
         }
     }
-    starts[row_count] = (int)count;
+    lists.starts[row_count] = (int)count;
+}
+
+static void list_nonzero(const float *matrix, const int *labels, Axis rows, int row_count,
+                         int width, const Lists *lists) {
+    if (labels)
+        list_rows(matrix, labels, rows, row_count, width, *lists);
+    else
+        list_rows(matrix, NULL, rows, row_count, width, *lists);
 }

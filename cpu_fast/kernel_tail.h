@@ -65,10 +65,10 @@ INLINE Pooled pool_start(Vector value) {
 
 // A tie goes to the first.
 INLINE void pool_take(Pooled *pooled, Vector value, int place) {
-    Integers wins = value > pooled->most;
+    pooled->winner = (Integers)if_greater(value, pooled->most, (Vector)splat_integer(place),
+                                          (Vector)pooled->winner);
+    pooled->most = maximum(value, pooled->most);
     pooled->total += value;
-    pooled->most = choose(wins, value, pooled->most);
-    pooled->winner = (Integers)choose(wins, (Vector)splat_integer(place), (Vector)pooled->winner);
 }
 
 // All that follows the pool, for the channels from c on.

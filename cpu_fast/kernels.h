@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "cpu_fast/shards.h"
 #include "model/activation.h"
 #include "model/update.h"
 
@@ -26,6 +27,7 @@ static inline ptrdiff_t axis_offset(Axis axis, int index) {
 typedef struct {
     int *starts, *indices;
     float *values;
+    int index_step; // from one column's index to the next's
 } Lists;
 
 // C [rows, width] = A [rows, depth] B [depth, width], or += if `accumulate`, and then C's rows
@@ -47,6 +49,43 @@ typedef struct {
     ptrdiff_t b_layer, c_layer;
 } Product;
 
+// Memory that will be needed soon. A kernel takes off the front what it fetches into the cache, and
+// moves on when that is empty. A list of these ends with a NULL `end`.
+typedef struct {
+    const float *from, *end;
+} Upcoming;
+
+// So much of a sparse product's B stays in the first-level cache, while its lists and C pass.
+enum { SPARSE_CACHED_FLOATS = 6144 };
+
+// The listed channels of [images][height][width] pixels add their filters to 3x3 patches in `to`.
+// A pixel there has two vectors or more, and `depth` is at most spread_depth.
+enum { SPREAD_TAPS = 3, SPREAD_VECTORS = 4 };
+typedef struct {
+    int images, height, width, depth;
+    const float *filters; // [3][depth][3][pixel], with the kernel rows `filter_layer` apart
+    float *to;            // the first pixel's patch
+    ptrdiff_t filter_layer, image, row;
+    int pixel;
+    int first_row, end_row; // of `to`; the others are left as they are
+    bool accumulate;
+    Upcoming *upcoming; // one stretch to fetch meanwhile
+} Spread;
+
+// The first of equal slices.
+static inline int spread_vectors(int vectors) {
+    return divide_up(vectors, divide_up(vectors, SPREAD_VECTORS));
+}
+
+// What its lists must have: the floats of one channel's filters in a slice and a kernel row.
+static inline int spread_index_step(int pixel, int lanes) {
+    return SPREAD_TAPS * spread_vectors(pixel / lanes) * lanes;
+}
+
+static inline int spread_depth(int pixel, int lanes) {
+    return SPARSE_CACHED_FLOATS / spread_index_step(pixel, lanes) / lanes * lanes;
+}
+
 // Winograd's method turns squares of pixels, or of a filter's taps, into 16 or 36 planes that
 // have a row for each square.
 typedef struct {
@@ -62,19 +101,14 @@ typedef struct {
     ptrdiff_t plane, block;
 } Planes;
 
-// Memory that will be needed soon. A kernel takes off the front what it fetches into the cache, and
-// moves on when that is empty. A list of these ends with a NULL `end`.
-typedef struct {
-    const float *from, *end;
-} Upcoming;
-
 // In every plane, C [rows, width] = A [rows, depth] B [depth, width]. Rows are done up to the next
 // multiple of PLANE_ROWS, so there must be room for that many.
 enum { PLANE_ROWS = 8 };
 typedef struct {
     int planes, rows, depth, width;
     Planes a, b, c;
-    bool transposes_a; // it is stored as [depth, rows]
+    const Range *needed; // by plane: the only rows to do, from a multiple of PLANE_ROWS on; or NULL
+    bool transposes_a;   // it is stored as [depth, rows]
     bool accumulate;
     Upcoming *upcoming; // to fetch meanwhile, or NULL if it is the planes themselves that need that
 } PlaneProduct;
@@ -150,7 +184,8 @@ typedef struct {
     ptrdiff_t down, across; // from one result's patch to the next
     const int *taps;        // within a patch
     int tap_count;
-    const float *weights;                   // [tap_count][pixel]
+    int window_rows, window_floats, row; // what a window's four patches cover, and a row's length
+    const float *weights;                // [tap_count][pixel]
     float *weight_gradient, *bias_gradient; // to add to, or NULL
 } PooledConv;
 
@@ -162,7 +197,6 @@ typedef struct {
     int down, across;     // from there to the other places'
     float *values;        // [windows][pixel]
     int *winning_patches; // [windows][pixel]
-    Lists by_place;       // a row for each place of each window
 } WindowGradient;
 
 // The last of batchnorm's backward pass over [rows, width], with a constant for each column:
@@ -178,8 +212,9 @@ typedef struct {
     void (*multiply)(const Product *product);
     // A comes from `lists`, whose indices count b_rows.stride.
     void (*multiply_sparse)(const Product *product, const Lists *lists);
+    void (*spread)(const Spread *spread, const Lists *lists);
     int (*count_nonzero)(const float *matrix, Axis rows, int row_count, int width);
-    // An entry's index is its column, unless there are `labels`, laid out as the matrix is.
+    // An entry's index tells its column, unless there are `labels`, laid out as the matrix is.
     void (*list_nonzero)(const float *matrix, const int *labels, Axis rows, int row_count,
                          int width, const Lists *lists);
     // Both sizes are multiples of `lanes`.
@@ -198,6 +233,9 @@ typedef struct {
     // Adds one image's windows to `to`, from that one on.
     void (*gather_windows)(const TailPass *tail, const TailImage *image, const WindowGradient *to,
                            int first);
+    // Lists `width` columns by pixel. A pixel has those of its window's row that its patch won.
+    void (*list_winners)(const float *values, const int *winning_patches, const int *window_rows,
+                         const int *patches, int pixels, int width, const Lists *lists);
 
     // sums[column] += the column's sum.
     void (*add_rows)(const float *matrix, ptrdiff_t stride, int rows, int width, float *sums);

@@ -8,11 +8,11 @@ void lists_need(Reservation *memory, Scratch starts, size_t rows, size_t entries
 
 Lists lists_in_scratch(const Worker *worker, Scratch starts) {
     void *const *scratch = worker->scratch + starts;
-    return (Lists){scratch[0], scratch[1], scratch[2]};
+    return (Lists){scratch[0], scratch[1], scratch[2], .index_step = 1};
 }
 
 Lists lists_reserve(Reservation *memory, size_t rows, size_t entries) {
-    Lists lists;
+    Lists lists = {.index_step = 1};
     lists.starts = reserve_buffer(memory, rows + 2, sizeof(int));
     lists.indices = reserve_buffer(memory, entries + MAX_LANES, sizeof(int));
     lists.values = reserve_buffer(memory, entries + MAX_LANES, sizeof(float));

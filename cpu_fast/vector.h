@@ -86,6 +86,26 @@ INLINE Vector choose(Integers mask, Vector yes, Vector no) {
 #endif
 }
 
+// a > b ? yes : no
+INLINE Vector if_greater(Vector a, Vector b, Vector yes, Vector no) {
+#if defined(KERNELS_AVX512)
+    return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_GT_OQ), no, yes);
+#else
+    return choose(a > b, yes, no);
+#endif
+}
+
+// a > b ? a : b
+INLINE Vector maximum(Vector a, Vector b) {
+#if defined(KERNELS_AVX512)
+    return _mm512_max_ps(a, b);
+#elif defined(KERNELS_AVX2)
+    return _mm256_max_ps(a, b);
+#else
+    return if_greater(a, b, a, b);
+#endif
+}
+
 // a * b + c
 INLINE Vector multiply_add(Vector a, Vector b, Vector c) {
 #if defined(KERNELS_AVX512)

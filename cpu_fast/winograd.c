@@ -8,7 +8,7 @@
 #include "cpu_fast/winograd.h"
 
 enum { FORWARD, BACKWARD };
-enum { LEAST_CHANNELS = 16 };
+enum { LEAST_CHANNELS = 16, MOST_PLANES = 36 };
 enum { GRADIENT_SIDE = 64 }; // dU is made and transformed in squares of this side
 
 // Filters that stay in the second-level cache leave room there for few tiles. Larger ones come
@@ -67,6 +67,19 @@ static Planes reserve_filters(const Conv *conv, Reservation *memory, int rows, i
     return planes_for(data, rows, columns, lanes);
 }
 
+// The last row of planes makes only a tile's last row of outputs, and the same holds for columns.
+// Where the results end before that, those planes need not be multiplied. In this order, the tiles
+// that a plane needs lie together.
+typedef enum { CUT_RIGHT, CUT_NOWHERE, CUT_BELOW, CUT_BOTH, CUT_COUNT } TileCut;
+
+static TileCut tile_cut(const Conv *conv, int tile) {
+    int across = divide_up(conv->width, conv->tile), down = divide_up(conv->height, conv->tile);
+    bool right = (tile % across + 1) * conv->tile > conv->width;
+    bool below = (tile / across % down + 1) * conv->tile > conv->height;
+    if (below) return right ? CUT_BOTH : CUT_BELOW;
+    return right ? CUT_RIGHT : CUT_NOWHERE;
+}
+
 void winograd_reserve(Conv *conv, const Engine *engine, Reservation *memory) {
     int tile = conv->tile, lanes = engine->kernels->lanes;
     int height = divide_up(conv->height, tile), width = divide_up(conv->width, tile);
@@ -74,6 +87,9 @@ void winograd_reserve(Conv *conv, const Engine *engine, Reservation *memory) {
     conv->tile_inputs = conv_table(memory, conv, height, width, &conv->node.in->grid, 0, tile);
     conv->tile_results =
         conv_table(memory, conv, height, width, &conv->result, conv->result.origin, tile);
+    conv->tile_cuts = reserve_buffer(memory, (size_t)conv->chunk * height * width, 1);
+    for (int i = 0; conv->tile_cuts && i < conv->chunk * height * width; i++)
+        conv->tile_cuts[i] = tile_cut(conv, i);
     conv->filters[FORWARD] = reserve_filters(conv, memory, conv->inputs, conv->outputs, lanes);
     need_scratch(memory, SCRATCH_INPUT_PLANES, floats_for(conv, tiles, conv->inputs, lanes));
     need_scratch(memory, SCRATCH_OUTPUT_PLANES, floats_for(conv, tiles, conv->outputs, lanes));
@@ -143,19 +159,43 @@ static Upcoming *upcoming(const ConvChunk *chunk) {
     return filters_stay_cached(chunk->conv) ? chunk->group->upcoming : NULL;
 }
 
+typedef struct {
+    int inputs[MANY_TILES], results[MANY_TILES];
+    Range needed[MOST_PLANES];
+} SortedTiles;
+
+static void sort_tiles(const Conv *conv, Range tiles, SortedTiles *sorted) {
+    int starts[CUT_COUNT + 1] = {0}, count = 0, last = conv->tile + 1;
+    for (int cut = 0; cut < CUT_COUNT; starts[++cut] = count)
+        for (int i = tiles.first; i < tiles.first + tiles.count; i++) {
+            if (conv->tile_cuts[i] != cut) continue;
+            sorted->inputs[count] = conv->tile_inputs[i];
+            sorted->results[count++] = conv->tile_results[i];
+        }
+    for (int y = 0; y <= last; y++)
+        for (int x = 0; x <= last; x++) {
+            int first = x == last ? starts[CUT_NOWHERE] / PLANE_ROWS * PLANE_ROWS : 0;
+            int end = starts[y == last ? CUT_BELOW : x == last ? CUT_BOTH : CUT_COUNT];
+            sorted->needed[y * (last + 1) + x] = (Range){first, end - first};
+        }
+}
+
 void winograd_forward(const ConvChunk *chunk) {
     const Conv *conv = chunk->conv;
     Planes v = scratch_planes(chunk, SCRATCH_INPUT_PLANES, conv->tile_block, conv->inputs);
     Planes m = scratch_planes(chunk, SCRATCH_OUTPUT_PLANES, conv->tile_block, conv->outputs);
     for (Range tiles = next_tiles(chunk, 0); tiles.count > 0;
          tiles = next_tiles(chunk, tiles.first + tiles.count)) {
-        transform_tiles(chunk, TRANSFORM_INPUT, chunk->in, &conv->node.in->grid, conv->tile_inputs,
-                        tiles, v);
+        SortedTiles sorted;
+        sort_tiles(conv, tiles, &sorted);
+        Range all = {0, tiles.count};
+        transform_tiles(chunk, TRANSFORM_INPUT, chunk->in, &conv->node.in->grid, sorted.inputs, all,
+                        v);
         chunk->group->kernels->multiply_planes(&(PlaneProduct){
             plane_count(conv->tile), tiles.count, conv->node.layer->in.channels, conv->outputs, v,
-            conv->filters[FORWARD], .c = m, .upcoming = upcoming(chunk)});
-        transform_tiles(chunk, TRANSFORM_OUTPUT, chunk->linear, &conv->result, conv->tile_results,
-                        tiles, m);
+            conv->filters[FORWARD], m, .needed = sorted.needed, .upcoming = upcoming(chunk)});
+        transform_tiles(chunk, TRANSFORM_OUTPUT, chunk->linear, &conv->result, sorted.results, all,
+                        m);
     }
 }
 

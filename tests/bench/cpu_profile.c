@@ -88,11 +88,26 @@ static void count_sparse(const Product *product, const Lists *lists) {
     kernels->multiply_sparse(product, lists);
 }
 
+static void count_spread(const Spread *spread, const Lists *lists) {
+    for (int row = 0; row < spread->images * spread->height; row++) {
+        int y = row % spread->height;
+        int kernel_rows =
+            min_int(spread->end_row - y, SPREAD_TAPS) - max_int(spread->first_row - y, 0);
+        int entries = lists->starts[(row + 1) * spread->width] - lists->starts[row * spread->width];
+        multiply_adds += (double)entries * max_int(kernel_rows, 0) * SPREAD_TAPS * spread->pixel;
+    }
+    kernels->spread(spread, lists);
+}
+
 static void count_planes(const PlaneProduct *product) {
-    multiply_adds += (double)product->planes * product->rows * product->depth * product->width;
+    for (int plane = 0; plane < product->planes; plane++) {
+        int rows = product->needed ? product->needed[plane].count : product->rows;
+        multiply_adds += (double)rows * product->depth * product->width;
+    }
     kernels->multiply_planes(product);
 }
 
+// Blank windows are counted too, though the kernels skip them.
 static int pooled_multiply_adds(const PooledConv *conv, const TailPass *tail) {
     return conv->tap_count * tail->out_height * tail->out_width * tail->pixel;
 }
@@ -102,7 +117,6 @@ static void count_pooled(const PooledConv *conv, const TailPass *tail, const Tai
     kernels->pooled_forward(conv, tail, image);
 }
 
-// Blank windows are counted too, though it skips them.
 static void count_pooled_back(const PooledConv *conv, const TailPass *tail,
                               const TailImage *image) {
     multiply_adds += pooled_multiply_adds(conv, tail);
@@ -193,6 +207,7 @@ static void profile_layers(int threads, int steps) {
     Kernels counting = *kernels;
     counting.multiply = count_dense;
     counting.multiply_sparse = count_sparse;
+    counting.spread = count_spread;
     counting.pooled_forward = count_pooled;
     counting.pooled_backward = count_pooled_back;
     counting.multiply_planes = count_planes;

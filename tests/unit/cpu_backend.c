@@ -43,6 +43,29 @@ static const struct {
      {1, 36, 36},
      2,
      "conv 16 kernel=1\nconv 8 pad=same\ndropout 0.9\navgpool 6\n"},
+    {"spread-with-every-padding",
+     {1, 6, 7},
+     9,
+     "conv 40 kernel=1\ndropout 0.9\nconv 70 pad=1\ndropout 0.9\nconv 33 pad=4\ndropout 0.9\n"
+     "conv 24\ndropout 0.9\nconv 35 pad=2\ndropout 0.9\navgpool 4\n"},
+    {"spread-cropped",
+     {1, 9, 11},
+     5,
+     "conv 32 kernel=1\ndropout 0.9\nconv 33\navgpool 2 stride=4\ndropout 0.5\n"},
+    {"spread-from-windows",
+     {1, 11, 13},
+     35,
+     "conv 20 kernel=1\ndropout 0.9\nconv 100\nmaxpool 2\ndropout 0.5\n"
+     "conv 140 pad=1\nmaxpool 2 pad=same\ndropout 0.5\n"},
+    {"spread-beside-a-shortcut",
+     {1, 5, 6},
+     7,
+     "conv 33 kernel=1\nresidual\nconv 33 pad=1\ndropout 0.9\nend\n"
+     "residual\nconv 33 kernel=1\nshortcut\nconv 33 pad=1\ndropout 0.9\nend\navgpool 2\n"},
+    {"spread-on-one-pixel",
+     {3, 1, 1},
+     20,
+     "conv 48 kernel=1\ndropout 0.9\nconv 48 pad=1\ndropout 0.9\n"},
     {"groups-in-a-shard",
      {1, 3, 3},
      1100,
@@ -138,9 +161,18 @@ static const struct {
 static const Kernels *kernels;
 static bool corners_only;
 static int tiles_used, pooled_used, dense_kinds_used, case_step = 1, sets_tested;
+static atomic_bool spread_used;
+
+static void watch_spread(const Spread *spread, const Lists *lists) {
+    spread_used = true;
+    kernels->spread(spread, lists);
+}
 
 static Status create_with_set(const PlanRequest *request, Plan **plan, Error *error) {
-    TRY(cpu_plan_create(request, kernels, plan, error));
+    static Kernels watched;
+    watched = *kernels;
+    watched.spread = watch_spread;
+    TRY(cpu_plan_create(request, &watched, plan, error));
     for (const AnyNode *any = (*plan)->nodes; any->node.kind != NODE_LOSS; any++) {
         NodeKind kind = any->node.kind;
         if (kind == NODE_CONV) tiles_used |= 1 << any->conv.tile;
@@ -181,11 +213,14 @@ static void test_against_ref(const Kernels *set) {
     for (int i = 0; i < COUNT_OF(CORNERS); i++) {
         VerifyCase test = corner_case(i);
         tiles_used = pooled_used = dense_kinds_used = 0;
+        spread_used = false;
         check_case(&test, THREADS[(i + 3) % COUNT_OF(THREADS)]);
         if (strncmp(test.name, "winograd-", 9) == 0)
             CHECK_THAT(tiles_used >> (test.name[9] - '0') & 1, "%s is not reached", test.name);
         if (strncmp(test.name, "pooled-", 7) == 0)
             CHECK_THAT(pooled_used, "%s is not reached", test.name);
+        if (strncmp(test.name, "spread-", 7) == 0)
+            CHECK_THAT(spread_used, "%s is not reached", test.name);
         if (strstr(test.name, "-dense-")) {
             NodeKind kind = test.name[0] == 'l' ? NODE_DENSE : NODE_SMALL_DENSE;
             CHECK_THAT(dense_kinds_used == 1 << kind, "%s is not reached", test.name);

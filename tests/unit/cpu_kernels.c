@@ -87,7 +87,7 @@ static void test_sparse_products(const Kernels *kernels) {
     enum { ROWS = 7, DEPTH = 48, ROOM = ROWS * DEPTH + MAX_LANES };
     int starts[ROWS + 1], indices[ROOM];
     float values[ROOM];
-    Lists lists = {starts, indices, values};
+    Lists lists = {starts, indices, values, .index_step = 1};
     for (int d = 0; d < COUNT_OF(DENSITIES); d++) {
         fill(a, COUNT_OF(a), DENSITIES[d]);
         int nonzero = 0;
@@ -111,6 +111,61 @@ static void test_sparse_products(const Kernels *kernels) {
     CHECK(starts[1] == 2 && indices[0] == 1 && isnan(values[0]) && indices[1] == 3);
 }
 
+// Pixel by pixel, `to` has what it had in the rows that are left alone, and else the sum.
+static bool spread_is_right(const Spread *s) {
+    int height = s->height + 2, width = s->width + 2;
+    for (int at = 0; at < s->images * s->image; at++) {
+        int image = at / (int)s->image, y = at % (int)s->image / (int)s->row;
+        int x = at % (int)s->row / s->pixel, column = at % s->pixel;
+        bool inside = y >= s->first_row && y < min_int(s->end_row, height) && x < width;
+        double sum = inside && !s->accumulate ? 0 : c_before[at], size = fabs(sum);
+        for (int tap = 0; inside && tap < 9; tap++) {
+            int i = tap / 3, j = tap % 3;
+            if (y < i || y - i >= s->height || x < j || x - j >= s->width) continue;
+            const float *values = a + ((image * s->height + y - i) * s->width + x - j) * s->depth;
+            for (int k = 0; k < s->depth; k++) {
+                double term =
+                    (double)values[k] * b[i * s->filter_layer + (3 * k + j) * s->pixel + column];
+                sum += term, size += fabs(term);
+            }
+        }
+        if (!(fabs(c[at] - sum) <= inside * (9 * s->depth + 1) * FLT_EPSILON * size)) return false;
+    }
+    return true;
+}
+
+static void test_spread(const Kernels *kernels) {
+    static const double DENSITIES[] = {0, 0.01, 0.3, 1};
+    enum { IMAGES = 2, HEIGHT = 3, WIDTH = 4, DEPTH = 32, PIXELS = IMAGES * HEIGHT * WIDTH };
+    int starts[PIXELS + 1], indices[PIXELS * DEPTH + MAX_LANES] = {0}, lanes = kernels->lanes;
+    float values[COUNT_OF(indices)];
+    for (int variant = 0; variant < 8 * 2 * COUNT_OF(DENSITIES); variant++) {
+        int pixel = (2 + variant / 2 % 8) * lanes, margin = variant % 3;
+        double density = DENSITIES[variant / 16];
+        fill(a, PIXELS * DEPTH, density);
+        memcpy(c, c_before, sizeof c);
+        Lists lists = {starts, indices, values, spread_index_step(pixel, lanes)};
+        kernels->list_nonzero(a, NULL, (Axis){.stride = DEPTH}, PIXELS, DEPTH, &lists);
+        Spread s = {IMAGES,
+                    HEIGHT,
+                    WIDTH,
+                    DEPTH,
+                    b,
+                    c,
+                    .filter_layer = (3 * DEPTH + 1) * pixel,
+                    .image = (HEIGHT + 3) * (WIDTH + 3) * pixel,
+                    .row = (WIDTH + 3) * pixel,
+                    .pixel = pixel,
+                    .first_row = margin,
+                    .end_row = HEIGHT + 2 - margin,
+                    .accumulate = variant % 2,
+                    .upcoming = &(Upcoming){b, b + DEPTH}};
+        kernels->spread(&s, &lists);
+        CHECK_THAT(spread_is_right(&s), "%s: spread, %d wide at density %g", kernels->name, pixel,
+                   density);
+    }
+}
+
 static float *in_plane(Planes planes, int lanes, int plane, int row, int column) {
     return planes.data + plane * planes.plane + column / lanes * planes.block + row * lanes +
            column % lanes;
@@ -120,7 +175,12 @@ static bool planes_are_right(const PlaneProduct *p, int lanes) {
     for (int plane = 0; plane < p->planes; plane++)
         for (int i = 0; i < p->rows * p->width; i++) {
             int row = i / p->width, column = i % p->width;
+            Range needed = p->needed ? p->needed[plane] : (Range){0, p->rows};
             const float *result = in_plane(p->c, lanes, plane, row, column);
+            if (row < needed.first || row >= needed.first + needed.count) {
+                if (*result != c_before[result - c]) return false;
+                continue;
+            }
             double sum = p->accumulate ? c_before[result - c] : 0, size = fabs(sum);
             for (int k = 0; k < p->depth; k++) {
                 double term = p->transposes_a ? *in_plane(p->a, lanes, plane, k, row)
@@ -151,6 +211,8 @@ static void test_plane_products(const Kernels *kernels) {
                           .c = {c, VECTORS * ROWS * lanes, ROWS * lanes},
                           .transposes_a = transposes,
                           .accumulate = variant % 3 == 0};
+        const Range needed[] = {{PLANE_ROWS, PLANE_ROWS}, {0, variant % 3 * PLANE_ROWS}};
+        if (p.rows == ROWS && variant % 4 == 0) p.needed = needed;
         memcpy(c, c_before, sizeof c);
         kernels->multiply_planes(&p);
         CHECK_THAT(planes_are_right(&p, lanes), "%s: planes %d x %d x %d", kernels->name, p.rows,
@@ -227,9 +289,49 @@ static void test_pool_keeps_nan(const Kernels *kernels) {
     CHECK(out[5] == 0 && winners[5] == -1);
 }
 
+// One pixel of ink at each place of a blank picture must reach every window that sees it.
+static void test_blank_margins(const Kernels *kernels) {
+    enum { SIDE = 22, WINDOWS = 10, TAPS = 9 };
+    static float picture[SIDE * SIDE], out[WINDOWS * WINDOWS * MAX_LANES];
+    static int8_t winners[COUNT_OF(out)];
+    float weights[TAPS * MAX_LANES], bias[MAX_LANES];
+    int taps[TAPS], wrong = 0;
+    for (int i = 0; i < COUNT_OF(weights); i++) {
+        taps[i % TAPS] = i % TAPS / 3 * SIDE + i % 3;
+        weights[i] = 1, bias[i % MAX_LANES] = 0.5f;
+    }
+    PooledConv conv = {picture, SIDE, 1, taps, TAPS, 4, 4, SIDE, .weights = weights};
+    TailPass tail = {ACTIVATION_RELU,
+                     POOLING_MAX,
+                     .kernel = 2,
+                     .stride = 2,
+                     .in_height = 2 * WINDOWS,
+                     .in_width = 2 * WINDOWS,
+                     .out_height = WINDOWS,
+                     .out_width = WINDOWS,
+                     .channels = MAX_LANES,
+                     .pixel = MAX_LANES,
+                     .factor = 1};
+    TailImage image = {
+        .out = out, .out_row = WINDOWS * MAX_LANES, .bias = bias, .winners = winners};
+    for (int ink = 0; ink < SIDE * SIDE; ink++) {
+        picture[ink] = 2;
+        memset(out, 0, sizeof out);
+        kernels->pooled_forward(&conv, &tail, &image);
+        picture[ink] = 0;
+        for (int i = 0; i < COUNT_OF(out); i++) {
+            int y = ink / SIDE - i / MAX_LANES / WINDOWS * 2;
+            int x = ink % SIDE - i / MAX_LANES % WINDOWS * 2;
+            wrong += out[i] != (y >= 0 && y < 4 && x >= 0 && x < 4 ? 2.5f : 0.5f);
+        }
+    }
+    CHECK_THAT(wrong == 0, "%s: %d windows are wrong", kernels->name, wrong);
+}
+
 static void test_set(const Kernels *kernels) {
     test_dense_products(kernels);
     test_sparse_products(kernels);
+    test_spread(kernels);
     test_plane_products(kernels);
     test_transpose(kernels);
     test_activation(kernels, ACTIVATION_TANH);
@@ -237,6 +339,7 @@ static void test_set(const Kernels *kernels) {
     test_activation(kernels, ACTIVATION_SILU);
     test_activation(kernels, ACTIVATION_SIGMOID);
     test_pool_keeps_nan(kernels);
+    test_blank_margins(kernels);
 }
 
 int main(int count, char **arguments) {
