@@ -55,7 +55,7 @@ Product input_gradient_product(const ConvChunk *chunk, int y) {
     const Conv *conv = chunk->conv;
     int run = conv->node.weights.block;
     return (Product){
-        .rows = gradient_pixels(chunk),
+        .rows = listed_pixels(chunk),
         .depth = conv->outputs,
         .width = run,
         .a = chunk->linear,

@@ -54,12 +54,8 @@ static inline int gradient_pixels(const ConvChunk *chunk) {
     return chunk->count * shape.height * shape.width;
 }
 
-// The patch in `result` that the first input pixel reaches.
-static inline int first_target(const Conv *conv) {
-    const Layer *layer = conv->node.layer;
-    const Grid *result = &conv->result;
-    return result->origin + (layer->pad_top - layer->kernel + 1) * result->row +
-           (layer->pad_left - layer->kernel + 1) * result->pixel;
+static inline int listed_pixels(const ConvChunk *chunk) {
+    return chunk->count * chunk->conv->listed.height * chunk->conv->listed.width;
 }
 
 // For a method that adds to it.

@@ -18,10 +18,6 @@ static inline int input_pixels(const ConvChunk *chunk) {
     return chunk->count * in.height * in.width;
 }
 
-static inline int listed_pixels(const ConvChunk *chunk) {
-    return chunk->count * chunk->conv->listed.height * chunk->conv->listed.width;
-}
-
 // These have a row for each of input_pixels or listed_pixels. Indices count from `channels.first`.
 void list_inputs(const ConvChunk *chunk, Range channels, const Lists *by_pixel);
 void list_gradient(const ConvChunk *chunk, Range channels, const Lists *by_pixel);

@@ -14,6 +14,14 @@
 
 enum { BAND_FLOATS = 1 << 14 }; // of the input, for the weights' gradient
 
+// The patch in `result` that the first input pixel reaches.
+static int first_target(const Conv *conv) {
+    const Layer *layer = conv->node.layer;
+    const Grid *result = &conv->result;
+    return result->origin + (layer->pad_top - layer->kernel + 1) * result->row +
+           (layer->pad_left - layer->kernel + 1) * result->pixel;
+}
+
 void sparse_reserve(Conv *conv, Reservation *memory) {
     const Grid *in = &conv->node.in->grid;
     if (conv->sparse_backward) {
@@ -93,7 +101,6 @@ static void add_weight_gradient(const ConvChunk *chunk, const Lists *by_pixel) {
 static void add_input_gradient(const ConvChunk *chunk, const Lists *by_pixel) {
     const Conv *conv = chunk->conv;
     Product product = input_gradient_product(chunk, 0);
-    product.rows = listed_pixels(chunk);
     product.more_layers = conv->node.layer->kernel - 1;
     product.b_layer = product.depth * product.width;
     product.c_layer = conv->node.in->grid.row;

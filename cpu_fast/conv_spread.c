@@ -41,7 +41,7 @@ bool spread_forward(const ConvChunk *chunk) {
                               .width = layer->in.width,
                               .depth = conv->inputs,
                               .filters = conv->flipped,
-                              .to = chunk->linear + first_target(conv),
+                              .to = chunk->linear + conv->targets[0],
                               .image = conv->result.image,
                               .row = conv->result.row,
                               .pixel = conv->outputs,

@@ -108,7 +108,7 @@ typedef struct {
     int planes, rows, depth, width;
     Planes a, b, c;
     const Range *needed; // by plane: the only rows to do, from a multiple of PLANE_ROWS on; or NULL
-    bool transposes_a;   // it is stored as [depth, rows]
+    bool transposes_a;   // it is stored as [depth, rows], and then every row is done
     bool accumulate;
     Upcoming *upcoming; // to fetch meanwhile, or NULL if it is the planes themselves that need that
 } PlaneProduct;
